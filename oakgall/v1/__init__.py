@@ -1,0 +1,1 @@
+"""Code generated from proto/oakgall/v1 by `make proto`."""

@@ -1,0 +1,38 @@
+from oakgall.v1 import page_pb2 as _page_pb2
+from oakgall.v1 import stage_pb2 as _stage_pb2
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from collections.abc import Mapping as _Mapping
+from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
+
+DESCRIPTOR: _descriptor.FileDescriptor
+
+class BinarizeRequest(_message.Message):
+    __slots__ = ("image", "page", "engine", "omit_image")
+    IMAGE_FIELD_NUMBER: _ClassVar[int]
+    PAGE_FIELD_NUMBER: _ClassVar[int]
+    ENGINE_FIELD_NUMBER: _ClassVar[int]
+    OMIT_IMAGE_FIELD_NUMBER: _ClassVar[int]
+    image: _stage_pb2.Image
+    page: _page_pb2.Page
+    engine: _stage_pb2.EngineChoice
+    omit_image: bool
+    def __init__(self, image: _Optional[_Union[_stage_pb2.Image, _Mapping]] = ..., page: _Optional[_Union[_page_pb2.Page, _Mapping]] = ..., engine: _Optional[_Union[_stage_pb2.EngineChoice, _Mapping]] = ..., omit_image: _Optional[bool] = ...) -> None: ...
+
+class BinarizeResponse(_message.Message):
+    __slots__ = ("page", "image")
+    PAGE_FIELD_NUMBER: _ClassVar[int]
+    IMAGE_FIELD_NUMBER: _ClassVar[int]
+    page: _page_pb2.Page
+    image: _stage_pb2.Image
+    def __init__(self, page: _Optional[_Union[_page_pb2.Page, _Mapping]] = ..., image: _Optional[_Union[_stage_pb2.Image, _Mapping]] = ...) -> None: ...
+
+class BinarizationServiceDescribeRequest(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class BinarizationServiceDescribeResponse(_message.Message):
+    __slots__ = ("description",)
+    DESCRIPTION_FIELD_NUMBER: _ClassVar[int]
+    description: _stage_pb2.Description
+    def __init__(self, description: _Optional[_Union[_stage_pb2.Description, _Mapping]] = ...) -> None: ...
