@@ -1,0 +1,3 @@
+from oakgall.cli import main
+
+main()

@@ -1,0 +1,286 @@
+"""Read PAGE (2013, 2019) and ALTO (2 to 4) as other tools write them."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from lxml import etree
+
+from oakgall import geometry
+from oakgall.errors import UnreadableFile
+from oakgall.geometry import Array
+from oakgall.intake import limits
+from oakgall.page import text_of
+from oakgall.scan import Scan
+from oakgall.v1.page_pb2 import Line, Markup, Page, Point, Region, Tag
+
+Element = etree._Element
+
+_NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
+_STRUCTURE_TYPE = re.compile(r"structure\s*\{[^}]*?\btype:\s*([^;}]*)")
+_ALTO_BLOCKS = ("TextBlock", "Illustration", "GraphicalElement", "ComposedBlock")
+_ALTO_BOX = ("HPOS", "VPOS", "WIDTH", "HEIGHT")
+_NOT_MARKUP = {"id", "ID", "BASELINE", "TAGREFS", *_ALTO_BOX}
+_UNITS_PER_INCH = {"mm10": 254, "inch1200": 1200}
+_FARTHEST = 1e9
+
+
+def read_layout(content: bytes, scan: Scan, index: int = 0, page_count: int = 1) -> Page:
+    """The file's regions, lines and text, fitted to the scan.
+
+    The scan is page `index` of a file of `page_count` pages, and the layout must describe as many.
+    """
+    root = _parse(content)
+    pages = root.findall(".//{*}Page")
+    if _name(root) not in ("PcGts", "alto"):
+        raise UnreadableFile(f"the layout is neither PAGE nor ALTO: its root element is <{_name(root)}>")
+    if len(pages) != page_count:
+        raise UnreadableFile(f"the layout describes {len(pages)} page(s), but the image file has {page_count}")
+    reader = (_AltoReader if _name(root) == "alto" else _PageReader)(root, pages[index])
+    reader.fit(scan.width, scan.height, scan.dpi)
+    return reader.read()
+
+
+def _parse(content: bytes) -> Element:
+    limits.check_bytes(len(content))
+    parser = etree.XMLParser(resolve_entities=False, no_network=True, remove_comments=True, remove_pis=True)
+    try:
+        root = etree.fromstring(content.lstrip(b" \t\r\n"), parser)
+    except etree.XMLSyntaxError as error:
+        raise UnreadableFile(f"the layout is not well-formed XML: {error.msg}") from None
+    declared: Any = root.getroottree().docinfo.internalDTD
+    if (declared is not None and declared.entities()) or next(root.iter(etree.Entity), None) is not None:
+        raise UnreadableFile("the layout uses XML entities, which are not read; save it with plain characters")
+    return root
+
+
+def _name(element: Element) -> str:
+    return etree.QName(element).localname
+
+
+def _numbers(text: str | None) -> list[float]:
+    return [min(max(float(number), -_FARTHEST), _FARTHEST) for number in _NUMBER.findall(text or "")]
+
+
+def _number(element: Element, attribute: str) -> float:
+    return next(iter(_numbers(element.get(attribute, "").replace(",", "."))), 0.0)
+
+
+def _pairs(text: str | None) -> Array:
+    numbers = _numbers(text)
+    return np.array(numbers[: len(numbers) // 2 * 2]).reshape(-1, 2)
+
+
+class _Reader:
+    """What the two formats share: a page of nested regions that hold TextLine elements."""
+
+    size_attributes: tuple[str, str]
+
+    def __init__(self, root: Element, element: Element) -> None:
+        self.root, self.element = root, element
+        self.page = Page()
+        self.scale = np.ones(2)
+        self.unit = (root.findtext("{*}Description/{*}MeasurementUnit") or "pixel").strip().lower()
+        self._stated_ids = {each.get("id") or each.get("ID") for each in root.iter()}
+        self._used_ids: set[str] = set()
+
+    def fit(self, width: int, height: int, dpi: float) -> None:
+        stated = np.array([_number(self.element, name) for name in self.size_attributes])
+        self.page.width, self.page.height = width, height
+        if (stated > 0).all():
+            self.scale = (width, height) / stated
+            sizes = f"the layout is for {stated[0]:g} x {stated[1]:g} ({self.unit}), the image is {width} x {height}"
+            if abs(np.log(self.scale[0] / self.scale[1])) > 0.15:
+                raise UnreadableFile(f"{sizes}, another shape: it belongs to another image, or one of them was turned")
+            if self.unit == "pixel" and (self.scale != 1).any():
+                self.page.warnings.append(f"{sizes}; its coordinates were scaled")
+        elif self.unit in _UNITS_PER_INCH:
+            if not dpi:
+                raise UnreadableFile(
+                    f"the layout is in {self.unit} and has no page size, and the image has no resolution"
+                )
+            self.scale = np.full(2, dpi / _UNITS_PER_INCH[self.unit])
+
+    def read(self) -> Page:
+        places: dict[str, int] = {}
+        for name in self.reading_order():
+            places.setdefault(name, len(places))
+        self._read_children(self.element, "", places)
+        self.page.text = text_of(self.page)
+        return self.page
+
+    def _read_children(self, holder: Element, parent_id: str, places: dict[str, int]) -> None:
+        def place(region: Element) -> int:
+            return min(places.get(each.get("id") or each.get("ID") or "", len(places)) for each in region.iter())
+
+        loose = [each for each in self._children(holder) if _name(each) == "TextLine"]
+        if loose and holder is self.element:
+            self.page.regions.add(id=self._unique("", "r"), type="main", lines=[self._line(each) for each in loose])
+        for element in sorted(filter(self.is_region, self._children(holder)), key=place):
+            markup = self.markup(element)
+            region = Region(
+                id=self._id(element, "r"),
+                type=self.region_type(markup),
+                polygon=self._points(self.outline(element)),
+                lines=[self._line(each) for each in self._children(element) if _name(each) == "TextLine"],
+                parent_id=parent_id,
+                markup=markup,
+            )
+            self.page.regions.append(region)
+            self._read_children(element, region.id, places)
+
+    def _children(self, holder: Element) -> Iterator[Element]:
+        """Regions and lines directly below, looking through wrappers such as PrintSpace."""
+        for child in holder:
+            if self.is_region(child) or _name(child) == "TextLine":
+                yield child
+            else:
+                yield from self._children(child)
+
+    def _line(self, element: Element) -> Line:
+        return Line(
+            id=self._id(element, "l"),
+            baseline=self._points(self.baseline(element)),
+            polygon=self._points(self.outline(element)),
+            text=" ".join(unicodedata.normalize("NFC", self.text(element)).split()),
+            markup=self.markup(element),
+        )
+
+    def _points(self, array: Array) -> list[Point]:
+        scaled = np.rint(np.clip(array * self.scale, -_FARTHEST, _FARTHEST)).astype(int)
+        return [Point(x=x, y=y) for x, y in scaled.tolist()]
+
+    def _id(self, element: Element, prefix: str) -> str:
+        stated = element.get("id") or element.get("ID") or ""
+        unique = self._unique(stated, prefix)
+        if stated and unique != stated:
+            self.page.warnings.append(f"the layout uses the id {stated} twice; the later one is now {unique}")
+        return unique
+
+    def _unique(self, wanted: str, prefix: str) -> str:
+        name, number = wanted, len(self._used_ids)
+        while not name or name in self._used_ids or (name != wanted and name in self._stated_ids):
+            number += 1
+            name = f"{wanted}_{number}" if wanted else f"{prefix}{number}"
+        self._used_ids.add(name)
+        return name
+
+    def markup(self, element: Element) -> Markup:
+        attributes = {str(key): str(value) for key, value in element.attrib.items() if key not in _NOT_MARKUP}
+        return Markup(element=_name(element), attributes=attributes)
+
+    def is_region(self, element: Element) -> bool:
+        raise NotImplementedError
+
+    def region_type(self, markup: Markup) -> str:
+        raise NotImplementedError
+
+    def reading_order(self) -> list[str]:
+        raise NotImplementedError
+
+    def outline(self, element: Element) -> Array:
+        raise NotImplementedError
+
+    def baseline(self, line: Element) -> Array:
+        raise NotImplementedError
+
+    def text(self, line: Element) -> str:
+        raise NotImplementedError
+
+
+class _PageReader(_Reader):
+    size_attributes = ("imageWidth", "imageHeight")
+
+    def is_region(self, element: Element) -> bool:
+        # TableCell is Transkribus's own extension.
+        return _name(element).endswith("Region") or _name(element) == "TableCell"
+
+    def region_type(self, markup: Markup) -> str:
+        structure = _STRUCTURE_TYPE.search(markup.attributes.get("custom", ""))
+        unnamed = "" if markup.element in ("TextRegion", "TableCell") else markup.element
+        return (structure[1].strip() if structure else "") or markup.attributes.get("type", "") or unnamed
+
+    def reading_order(self) -> list[str]:
+        def walk(group: Element) -> Iterator[str]:
+            for member in sorted(group, key=lambda each: _number(each, "index")):
+                yield member.get("regionRef", "")
+                yield from walk(member)
+
+        return [name for order in self.element.findall("{*}ReadingOrder") for name in walk(order) if name]
+
+    def markup(self, element: Element) -> Markup:
+        markup = super().markup(element)
+        cell = element.find("{*}Roles/{*}TableCellRole")
+        if cell is not None:
+            markup.attributes.update(super().markup(cell).attributes)
+        return markup
+
+    def outline(self, element: Element) -> Array:
+        return self._shape(element.find("{*}Coords"))
+
+    def baseline(self, line: Element) -> Array:
+        return self._shape(line.find("{*}Baseline"))
+
+    def _shape(self, element: Element | None) -> Array:
+        if element is None:
+            return _pairs("")
+        return _pairs(element.get("points") or " ".join(f"{each.get('x')},{each.get('y')}" for each in element))
+
+    def text(self, line: Element) -> str:
+        def own(element: Element) -> str:
+            readings = sorted(element.findall("{*}TextEquiv"), key=lambda each: _number(each, "index"))
+            return (readings[0].findtext("{*}Unicode") or "") if readings else ""
+
+        return own(line) or " ".join(map(own, line.findall("{*}Word")))
+
+
+class _AltoReader(_Reader):
+    size_attributes = ("WIDTH", "HEIGHT")
+
+    def __init__(self, root: Element, element: Element) -> None:
+        super().__init__(root, element)
+        tags = root.findall("{*}Tags/*")
+        self._tags = {tag.get("ID"): Tag(id=tag.get("ID"), label=tag.get("LABEL"), element=_name(tag)) for tag in tags}
+
+    def is_region(self, element: Element) -> bool:
+        return _name(element) in _ALTO_BLOCKS
+
+    def region_type(self, markup: Markup) -> str:
+        unnamed = markup.element if markup.element in ("Illustration", "GraphicalElement") else ""
+        return next((tag.label for tag in markup.tags), "") or markup.attributes.get("TYPE", "") or unnamed
+
+    def reading_order(self) -> list[str]:
+        references = self.root.iterfind("{*}ReadingOrder//{*}ElementRef")
+        return [name for reference in references for name in reference.get("REF", "").split()]
+
+    def markup(self, element: Element) -> Markup:
+        markup = super().markup(element)
+        markup.tags.extend(self._tags[name] for name in element.get("TAGREFS", "").split() if name in self._tags)
+        return markup
+
+    def outline(self, element: Element) -> Array:
+        polygon = element.find("{*}Shape/{*}Polygon")
+        points = _pairs("" if polygon is None else polygon.get("POINTS"))
+        left, top, width, height = (_number(element, name) for name in _ALTO_BOX)
+        return (
+            points
+            if len(points) > 2 or not (width or height)
+            else geometry.rectangle(left, top, left + width, top + height)
+        )
+
+    def baseline(self, line: Element) -> Array:
+        numbers = _numbers(line.get("BASELINE"))
+        if len(numbers) != 1:
+            return _pairs(line.get("BASELINE"))
+        # Before ALTO 4.2 a baseline is one height. Some tools write a number there that is not on the line.
+        left, top, width, height = (_number(line, name) for name in _ALTO_BOX)
+        on_line = top + height / 3 <= numbers[0] <= top + height + 1
+        return np.array([(left, numbers[0]), (left + width, numbers[0])]) if on_line else _pairs("")
+
+    def text(self, line: Element) -> str:
+        pieces = (
+            ("" if _name(each) == "HYP" else " ") + each.get("CONTENT", "") for each in line if _name(each) != "SP"
+        )
+        return "".join(pieces)

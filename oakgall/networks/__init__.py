@@ -1,0 +1,1 @@
+"""Network parts that several stages build on. These modules need torch."""

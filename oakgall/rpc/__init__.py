@@ -1,0 +1,1 @@
+"""The gRPC transport: one server for every stage, and one client."""

@@ -1,0 +1,165 @@
+"""The training loop of every stage: timed, resumable, and never worse on held-back data than where it started."""
+
+import logging
+import math
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import safetensors.torch
+import torch
+from pydantic import BaseModel
+from torch import Tensor
+
+from oakgall import models
+from oakgall.backends import device_name
+from oakgall.daemon import stop_request
+from oakgall.errors import BadInput
+from oakgall.files import write_atomically
+from oakgall.models import Model, ModelConfig
+from oakgall.training.corpus import Sample, assign_splits
+from oakgall.training.export import export_model
+from oakgall.training.optimizer import Optimizer
+from oakgall.training.recipe import Recipe, mixed_precision
+
+_CHECKS_A_RUN = 6
+_MOST_SECONDS_BETWEEN_CHECKS = 420
+_WARM_UP_STEPS = 100
+# Fine-tuning on a few pages forgets at the full rate; a run this long has time to recover from it.
+_MINUTES_FOR_FULL_RATE = 60
+
+log = logging.getLogger(__name__)
+
+
+class Progress(BaseModel):
+    config: ModelConfig
+    seconds: float = 0
+    steps: int = 0
+    best_error: float | None = None
+    start_error: float | None = None
+
+
+def train(
+    stage: str, recipe_class: type[Recipe], samples: Sequence[Sample], folder: Path, start: Model | None, minutes: float
+) -> Progress:
+    """Train until `minutes` have been spent in all, counting earlier runs into the same folder, and write the model.
+
+    Ctrl-C or SIGTERM ends the run early with a usable model and a checkpoint.
+    """
+    resumed, tensors = _read_checkpoint(folder)
+    if resumed and resumed.config.stage != stage:
+        raise BadInput(f"{folder} holds a run for {resumed.config.stage}; choose another folder")
+    tuned = start if start and start.config.stage == stage else None
+    recipe = recipe_class(assign_splits(samples), resumed.config if resumed else tuned.config if tuned else None)
+    if start and not resumed:
+        tensors = _prefixed("network", safetensors.torch.load_file(start.folder / models.WEIGHTS))
+    run = _Run(recipe, folder, resumed or Progress(config=recipe.config), tensors)
+    if tuned and not resumed:
+        run.progress.start_error = run.check()
+    peak = recipe.learning_rate * (min(1, max(0.15, minutes / _MINUTES_FOR_FULL_RATE)) if tuned else 1)
+    run.train(60 * minutes, peak)
+    recipe.network.load_state_dict(run.best)
+    recipe.network.eval()
+    recipe.finish(folder, tuned)
+    export_model(recipe, folder)
+    write_atomically(folder / models.CARD, _card(recipe, samples, start, run.progress).encode())
+    return run.progress
+
+
+class _Run:
+    def __init__(self, recipe: Recipe, folder: Path, progress: Progress, tensors: dict[str, Tensor]) -> None:
+        self.recipe, self.folder, self.progress = recipe, folder, progress
+        self.device = torch.device(device_name())
+        recipe.network.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.optimizer = Optimizer(recipe.network)
+        self.best = _unprefixed("best", tensors)
+        _load_growing(recipe.network, _unprefixed("network", tensors))
+        if progress.config.network == recipe.config.network:
+            self.optimizer.restore(_unprefixed("optimizer", tensors))
+        else:
+            progress.best_error = None
+        progress.config = recipe.config
+        folder.mkdir(parents=True, exist_ok=True)
+
+    def train(self, seconds: float, peak: float) -> None:
+        progress = self.progress
+        batches = self.recipe.batches(np.random.default_rng(progress.steps))
+        between_checks = min(seconds / _CHECKS_A_RUN, _MOST_SECONDS_BETWEEN_CHECKS)
+        began, checked, losses = time.monotonic() - progress.seconds, progress.seconds, []
+        with stop_request() as stop:
+            while progress.seconds < seconds and not stop.is_set():
+                # Constant for the first third, then falling to nothing.
+                rate = peak * min((progress.steps + 1) / _WARM_UP_STEPS, 1, 1.5 * (1 - progress.seconds / seconds))
+                losses.append(self.step(*next(batches), rate=rate))
+                progress.steps += 1
+                progress.seconds = time.monotonic() - began
+                if progress.seconds - checked >= between_checks and progress.seconds < seconds - between_checks / 4:
+                    self.check(float(np.mean(losses)))
+                    checked, losses = progress.seconds, []
+            self.check(float(np.mean(losses)) if losses else math.nan)
+
+    def step(self, *batch: np.ndarray, rate: float) -> float:
+        inputs, *targets = (torch.from_numpy(array).to(self.device) for array in batch)
+        self.recipe.network.train()
+        with mixed_precision(self.device):
+            output = self.recipe.network(inputs)
+        loss = self.recipe.loss(output.float(), *targets)
+        loss.backward()  # type: ignore[no-untyped-call]
+        self.optimizer.step(rate)
+        return loss.item()
+
+    def check(self, loss: float = math.nan) -> float:
+        """Validate, remember the weights if they are the best so far, and write a checkpoint."""
+        progress, network = self.progress, self.recipe.network
+        network.eval()
+        error = self.recipe.validate()
+        if progress.best_error is None or error < progress.best_error:
+            progress.best_error = error
+            self.best = {name: value.clone() for name, value in network.state_dict().items()}
+        log.info(
+            "%.1f min, step %d: loss %.3f, %s %.2f (best %.2f)",
+            *(progress.seconds / 60, progress.steps, loss, self.recipe.measure, error, progress.best_error),
+        )
+        tensors = _prefixed("network", network.state_dict()) | _prefixed("best", self.best)
+        tensors |= _prefixed("optimizer", self.optimizer.state())
+        content = safetensors.torch.save(tensors, {"progress": progress.model_dump_json()})
+        write_atomically(self.folder / models.CHECKPOINT, content)
+        return error
+
+
+def _read_checkpoint(folder: Path) -> tuple[Progress | None, dict[str, Tensor]]:
+    path = folder / models.CHECKPOINT
+    if not path.exists():
+        if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+            raise BadInput(f"{folder} is not empty and holds no run to resume; choose another folder")
+        return None, {}
+    with safetensors.safe_open(path, "pt") as file:
+        return Progress.model_validate_json(file.metadata()["progress"]), safetensors.torch.load_file(path)
+
+
+def _load_growing(network: torch.nn.Module, weights: dict[str, Tensor]) -> None:
+    """An output layer may have gained rows, for new letters or classes; those keep their initial values."""
+    own = network.state_dict()
+    for name in own.keys() & weights.keys():
+        own[name][tuple(slice(size) for size in weights[name].shape)] = weights[name].to(own[name].device)
+
+
+def _prefixed(prefix: str, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+    return {f"{prefix}/{name}": value.detach().cpu().contiguous() for name, value in tensors.items()}
+
+
+def _unprefixed(prefix: str, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+    return {name.removeprefix(f"{prefix}/"): value for name, value in tensors.items() if name.startswith(f"{prefix}/")}
+
+
+def _card(recipe: Recipe, samples: Sequence[Sample], start: Model | None, progress: Progress) -> str:
+    origin = f"from `{start.version()}`, whose licence and credits apply to it too" if start else "from scratch"
+    before = "" if progress.start_error is None else f" It was {progress.start_error:.2f} at the start."
+    return (
+        f"# A model for {recipe.config.stage}\n\n"
+        f"Trained by `oakgall train {recipe.config.stage}` {origin}: "
+        f"{len(samples)} pages, {progress.seconds / 60:.1f} minutes, {progress.steps} steps.\n\n"
+        f"On held-back data its {recipe.measure} is {progress.best_error:.2f}.{before}\n\n"
+        "Before you share it, add the data's source, credit and licence, and where the model fails.\n"
+    )
