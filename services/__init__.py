@@ -1,0 +1,1 @@
+"""The built-in stages. They import `oakgall`, and never each other."""

@@ -1,0 +1,14 @@
+"""Enhancement: a straight, evenly lit page."""
+
+from oakgall.stage import Stage
+from oakgall.v1.enhancement_pb2 import DESCRIPTOR
+
+STAGE = Stage(
+    name="enhancement",
+    service=DESCRIPTOR.services_by_name["EnhancementService"],
+    default_engine="classical",
+    position=10,
+    adds=("enhancement",),
+    makes_image="enhanced",
+    reads_colour=True,
+)

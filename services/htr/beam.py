@@ -1,0 +1,86 @@
+"""CTC beam search over all the lines of a page at once, so that Python loops over frames and nothing else."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from oakgall.geometry import Array
+from oakgall_services.htr.alphabet import BLANK
+from oakgall_services.htr.ngrams import NgramModel
+
+_BEAM, _SYMBOLS_A_FRAME = 10, 5
+# In nats: how far behind the best a symbol in a frame, or a whole hypothesis, may be.
+_SYMBOL_MARGIN, _BEAM_MARGIN = 5.5, 6.5
+_LINES_AT_ONCE = 160
+
+
+def search(lines: Sequence[Array], letters: Array, model: NgramModel, weight: float, bonus: float) -> list[Array]:
+    """The best symbol for each frame of each line's log probabilities.
+
+    `letters` gives each symbol's code point. A letter earns `bonus`, and pays `weight` times its cost in the model.
+    """
+    paths = []
+    for start in range(0, len(lines), _LINES_AT_ONCE):
+        choices = [_choices(line) for line in lines[start : start + _LINES_AT_ONCE]]
+        steps = max(len(symbols) for symbols, _, _ in choices)
+        symbols = np.full((steps, len(choices), _SYMBOLS_A_FRAME), BLANK)
+        scores = np.full(symbols.shape, -np.inf, dtype=np.float32)
+        # A line that has ended reads blanks.
+        scores[..., 0] = 0
+        for index, (own_symbols, own_scores, _) in enumerate(choices):
+            symbols[: len(own_symbols), index], scores[: len(own_scores), index] = own_symbols, own_scores
+        best = _best_paths(symbols, scores, letters, model, weight, bonus)
+        paths += [best[step_of_frame, index] for index, (_, _, step_of_frame) in enumerate(choices)]
+    return paths
+
+
+def _choices(log_chances: Array) -> tuple[Array, Array, Array]:
+    """The likely symbols of each step, their scores, and each frame's step. A run of certain frames is one step."""
+    top = log_chances.argmax(axis=1)
+    is_likely = log_chances > np.take_along_axis(log_chances, top[:, None], axis=1) - _SYMBOL_MARGIN
+    is_certain = np.count_nonzero(is_likely, axis=1) == 1
+    is_step = np.concatenate([[True], ~(is_certain[1:] & is_certain[:-1] & (top[1:] == top[:-1]))])
+    kept = np.where(is_likely[is_step], log_chances[is_step], -np.inf)
+    symbols = np.argpartition(-kept, _SYMBOLS_A_FRAME, axis=1)[:, :_SYMBOLS_A_FRAME]
+    return symbols, np.take_along_axis(kept, symbols, axis=1), is_step.cumsum() - 1
+
+
+def _best_paths(symbols: Array, scores: Array, letters: Array, model: NgramModel, weight: float, bonus: float) -> Array:
+    line_count = symbols.shape[1]
+    # The hypotheses of all lines stand in one list, sorted by line and then by score.
+    line, score = np.arange(line_count), np.zeros(line_count, np.float32)
+    last, contexts = np.full(line_count, BLANK), model.line_starts(line_count)
+    trail = []
+    for step_symbols, step_scores in zip(symbols, scores, strict=True):
+        offered = step_scores[line]
+        parent, choice = np.nonzero(offered > -np.inf)
+        line, score = line[parent], score[parent] + offered[parent, choice]
+        symbol, contexts = step_symbols[line, choice], contexts[parent]
+        writes = np.flatnonzero((symbol != BLANK) & (symbol != last[parent]))
+        cost, following = model.step(contexts[writes], letters[symbol[writes]])
+        score[writes] += bonus - weight * cost
+        contexts.hashes[writes], contexts.backoffs[writes] = following.hashes, following.backoffs
+        # The longest context is still undefined near a line's start, so a shorter one joins it.
+        ending = (contexts.hashes[:, -1] + contexts.hashes[:, 2]).astype(np.int64) << 1 | (symbol == BLANK)
+        kept, score = _survivors(line, ending, score)
+        line, last, contexts = line[kept], symbol[kept], contexts[kept]
+        trail.append((parent[kept], last))
+    place, paths = line.searchsorted(np.arange(line_count)), []
+    for parents, written in reversed(trail):
+        paths.append(written[place])
+        place = parents[place]
+    return np.array(paths[::-1])
+
+
+def _survivors(line: Array, ending: Array, score: Array) -> tuple[Array, Array]:
+    """Hypotheses with the same ending have the same future, so the best of them takes their summed probability."""
+    key = line << 33 | ending
+    order = np.lexsort((-score, key))
+    key = key[order]
+    firsts = np.flatnonzero(np.concatenate([[True], key[1:] != key[:-1]]))
+    kept, score = order[firsts], np.logaddexp.reduceat(score[order], firsts)
+    order = np.argsort(line[kept] * 1e5 - score)
+    kept, score = kept[order], score[order]
+    leader = line[kept].searchsorted(line[kept])
+    stays = (np.arange(len(kept)) - leader < _BEAM) & (score > score[leader] - _BEAM_MARGIN)
+    return kept[stays], (score - score[leader])[stays]

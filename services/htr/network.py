@@ -1,0 +1,29 @@
+"""The line recogniser: convolutions only, so its cost is linear in the line's length."""
+
+from torch import Tensor, nn
+
+from oakgall.networks.layers import Residual, stroke_layers
+
+
+class Recogniser(nn.Module):
+    """Strips (n, 1, 48, width) to CTC logits (n, width / 4, symbols)."""
+
+    def __init__(self, symbols: int, width: int = 256, blocks: int = 8) -> None:
+        super().__init__()
+        self.strokes = nn.Sequential(*stroke_layers(), nn.Conv2d(128, width, (3, 1), bias=False), nn.BatchNorm2d(width))
+        self.context = nn.Sequential(*(_context_block(width) for _ in range(blocks)))
+        self.letters = nn.Sequential(nn.BatchNorm2d(width), nn.Conv2d(width, symbols, 1))
+
+    def forward(self, strips: Tensor) -> Tensor:
+        logits: Tensor = self.letters(self.context(self.strokes(strips)))
+        return logits.squeeze(2).transpose(1, 2)
+
+
+def _context_block(width: int) -> Residual:
+    return Residual(
+        nn.Conv2d(width, width, (1, 9), padding=(0, 4), groups=width, bias=False),
+        nn.BatchNorm2d(width),
+        nn.Conv2d(width, 2 * width, 1),
+        nn.ReLU(inplace=True),
+        nn.Conv2d(2 * width, width, 1),
+    )

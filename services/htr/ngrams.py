@@ -1,0 +1,131 @@
+"""A character n-gram model with Kneser-Ney smoothing, made to be looked up for many hypotheses at once.
+
+An n-gram is known only by a 32-bit hash of its NFD code points, so a model does not depend on a recogniser's alphabet.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import safetensors.numpy
+
+from oakgall.errors import BadInput
+from oakgall.geometry import Array
+
+ORDER = 6
+SUFFIX = ".lm.safetensors"
+_DISCOUNT = 0.85
+# Costs are negative log probabilities, stored in one byte each.
+_STEPS_A_NAT = 16
+_UNSEEN_COST = 14.0
+_SEED = np.uint32(0x811C9DC5)
+
+
+def code_points(text: str) -> Array:
+    return np.frombuffer(text.encode("utf-32-le"), dtype="<u4")
+
+
+def _extended(hashes: Array, letters: Array) -> Array:
+    mixed = (hashes ^ letters) * np.uint32(0x9E3779B1)
+    return np.asarray(mixed ^ (mixed >> np.uint32(15)))
+
+
+def _hashes_of(letters: Array) -> Array:
+    """Row k holds, for each position, the hash of the k letters that end there."""
+    hashes = np.full((ORDER + 1, len(letters)), _SEED)
+    for length in range(1, ORDER + 1):
+        hashes[length] = _extended(np.roll(hashes[length - 1], 1), letters)
+    return hashes
+
+
+@dataclass(frozen=True)
+class Contexts:
+    """By hypothesis and length from 0: the hash of its last letters, and the cost of backing off from them."""
+
+    hashes: Array
+    backoffs: Array
+
+    def __getitem__(self, rows: Array) -> "Contexts":
+        return Contexts(self.hashes[rows], self.backoffs[rows])
+
+
+class NgramModel:
+    def __init__(self, keys: Array, costs: Array) -> None:
+        """`keys` is sorted. `costs` has two columns: of an n-gram's last letter, and of backing off from it."""
+        self.keys, self.costs = keys, costs
+
+    @classmethod
+    def load(cls, path: Path) -> "NgramModel":
+        try:
+            return cls(**safetensors.numpy.load_file(path))
+        except (safetensors.SafetensorError, TypeError) as error:
+            raise BadInput(f"{path} is not a language model: {error}") from None
+
+    def to_bytes(self) -> bytes:
+        return safetensors.numpy.save({"keys": self.keys, "costs": self.costs})
+
+    @classmethod
+    def count(cls, lines: Iterable[str], most_entries: int = 350_000) -> "NgramModel":
+        """The rarest long n-grams are dropped until `most_entries` are left."""
+        hashes = _hashes_of(code_points("\n" + "\n".join(lines)))
+        grams = [np.unique(row, return_index=True, return_inverse=True, return_counts=True) for row in hashes]
+        long_counts = np.sort(np.concatenate([gram[3] for gram in grams[4:]]))[::-1]
+        room = max(0, most_entries - sum(len(gram[0]) for gram in grams[1:4]))
+        too_rare = long_counts[room] if room < len(long_counts) else 0
+        keys, chances, leftovers = [], [np.array([1 / len(grams[1][0])])], list[Array]()
+        for length in range(1, ORDER + 1):
+            unique, first, _, counts = grams[length]
+            is_kept = counts > (too_rare if length > 3 else 0)
+            if length < ORDER:
+                # Kneser-Ney: a shorter n-gram counts once for each different letter seen before it.
+                counts = np.bincount(grams[length][2][grams[length + 1][1]], minlength=len(unique)).clip(min=1)
+            context, shorter = grams[length - 1][2][first - 1], grams[length - 1][2][first]
+            own = (counts - _DISCOUNT) * is_kept / np.bincount(context, counts)[context]
+            leftovers.append(1 - np.bincount(context, own, minlength=len(grams[length - 1][0])))
+            chances.append(own + leftovers[-1][context] * chances[-1][shorter])
+            keys.append((unique, is_kept))
+        leftovers.append(np.ones(len(keys[-1][0])))
+        rows = [
+            np.column_stack(pair)[is_kept] for *pair, (_, is_kept) in zip(chances[1:], leftovers[1:], keys, strict=True)
+        ]
+        merged, order = np.unique(np.concatenate([unique[is_kept] for unique, is_kept in keys]), return_index=True)
+        costs = np.clip(np.rint(-np.log(np.vstack(rows)[order]) * _STEPS_A_NAT), 0, 255).astype(np.uint8)
+        return cls(merged, costs)
+
+    def line_starts(self, count: int) -> Contexts:
+        empty = Contexts(np.full((count, ORDER), _SEED), np.zeros((count, ORDER), np.float32))
+        started = self.step(empty, np.repeat(code_points("\n"), count))[1]
+        started.hashes[:, 2:], started.backoffs[:, 2:] = 0, 0
+        return started
+
+    def step(self, contexts: Contexts, letters: Array) -> tuple[Array, Contexts]:
+        """The cost of each hypothesis's next letter, and its contexts after that letter."""
+        hashes = _extended(contexts.hashes, letters[:, None])
+        costs, backoffs = self._look_up(hashes)
+        following = Contexts(np.empty_like(hashes), np.empty_like(backoffs))
+        following.hashes[:, 0], following.hashes[:, 1:] = _SEED, hashes[:, :-1]
+        following.backoffs[:, 0], following.backoffs[:, 1:] = 0, backoffs[:, :-1]
+        return _with_backoff(costs, contexts.backoffs), following
+
+    def mean_cost(self, text: str) -> float:
+        costs, backoffs = self._look_up(_hashes_of(code_points("\n" + text))[1:].T)
+        return float(_with_backoff(costs[1:], np.pad(backoffs[:-1, :-1], ((0, 0), (1, 0)))).mean())
+
+    def _look_up(self, hashes: Array) -> tuple[Array, Array]:
+        places = np.minimum(self.keys.searchsorted(hashes), len(self.keys) - 1)
+        is_known = self.keys.take(places) == hashes
+        found = self.costs.take(places, axis=0) * np.float32(1 / _STEPS_A_NAT)
+        return np.where(is_known, found[..., 0], np.float32(_UNSEEN_COST)), found[..., 1] * is_known
+
+
+_LONGER = np.tril(np.ones((ORDER, ORDER), np.float32), -1)
+
+
+def _with_backoff(costs: Array, backoffs: Array) -> Array:
+    # Using an n-gram means backing off from every longer context. The longest known one is always the cheapest.
+    return np.asarray((costs + backoffs @ _LONGER).min(axis=1))
+
+
+def load_models(folder: Path) -> dict[str, NgramModel]:
+    return {path.name.removesuffix(SUFFIX): NgramModel.load(path) for path in sorted(folder.glob(f"*{SUFFIX}"))}

@@ -1,0 +1,166 @@
+"""From a scan to baselines: choose the scale and the way up, run the network, and trace its maps."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import cv2
+import numpy as np
+
+from oakgall import geometry
+from oakgall.geometry import Array
+from oakgall.scan import Scan
+from oakgall_services.layout import maps
+
+Predict = Callable[[Array], Array]
+
+_FIRST_LOOK_PIXELS = 600_000
+_MOST_PIXELS = 9_000_000
+# How far the size of the writing may be from the network's own before the page is read again at another scale.
+_SCALE_TOLERANCE = 1.2
+_FAINT, _SURE = 0.3, 0.45
+_CLEARLY_UPRIGHT = 0.75
+_STUBS_A_STRIP = 3
+
+
+@dataclass(frozen=True)
+class FoundLine:
+    baseline: Array
+    ascent: float
+    descent: float
+    # The predicted reading direction. Its length, up to 1, says how sure the network is.
+    forward: Array
+    type_chances: Array
+
+    @property
+    def size(self) -> float:
+        return self.ascent + self.descent
+
+    @property
+    def length(self) -> float:
+        return geometry.length_of(self.baseline)
+
+    def mapped(self, affine: Array) -> "FoundLine":
+        scale = float(np.sqrt(abs(np.linalg.det(affine[:, :2]))))
+        return replace(
+            self,
+            baseline=geometry.transform(self.baseline, affine),
+            ascent=self.ascent * scale,
+            descent=self.descent * scale,
+            forward=affine[:, :2] @ self.forward / scale,
+        )
+
+
+def find_lines(scan: Scan, predict: Predict) -> list[FoundLine]:
+    """Lines in the scan's own pixels, in no order."""
+    pixels = scan.width * scan.height
+    # A crop of one line or a few has writing about as tall as itself.
+    factor = min((_FIRST_LOOK_PIXELS / pixels) ** 0.5, 1.0)
+    if max(scan.width, scan.height) > 5 * min(scan.width, scan.height):
+        factor = min(factor, 2 * maps.LINE_SIZE / min(scan.width, scan.height) + 0.1 * factor)
+    lines, turns = _look(scan, factor, 0, predict), 0
+    for attempt in range(2):
+        wanted = min(maps.LINE_SIZE / usual_size(lines), (_MOST_PIXELS / pixels) ** 0.5, 3.0) if lines else factor
+        if abs(np.log(wanted / factor)) < np.log(_SCALE_TOLERANCE + 0.15 * attempt):
+            break
+        factor = wanted
+        lines = _look(scan, factor, 0, predict)
+    if lines and _evidence(lines, 0) < _CLEARLY_UPRIGHT * sum(line.length for line in lines):
+        # The network is best on upright writing, so each doubtful way up gets its own look.
+        looks = {0: lines} | {turns: _look(scan, factor, turns, predict) for turns in (1, 2, 3)}
+        turns = max(looks, key=lambda turns: _evidence(looks[turns], turns) * (1.0 if turns else 1.1))
+        lines = looks[turns]
+    axis = turns % 2
+    return _without_facing_page(lines, axis, (scan.width, scan.height)[axis])
+
+
+def _without_facing_page(lines: list[FoundLine], axis: int, side: int) -> list[FoundLine]:
+    """Scans often catch the line ends of the page opposite: a strip of stubs that the image's edge cuts off."""
+    if not lines:
+        return lines
+    size, longest = usual_size(lines), max(line.length for line in lines)
+    spans = np.array([(line.baseline[:, axis].min(), line.baseline[:, axis].max()) for line in lines])
+    is_short = np.ptp(spans, axis=1) < 0.4 * longest
+    is_kept = np.ones(len(lines), dtype=bool)
+    for near, far in (spans.T, side - spans.T[::-1]):
+        is_stub = is_short & (near < 0.5 * size)
+        if is_stub.sum() >= _STUBS_A_STRIP:
+            strip_end = far[is_stub].max()
+            # In a tight crop the text itself starts at the edge, and its short lines are no stubs.
+            if (near[~is_short] > strip_end).all() and not is_short.all():
+                is_kept &= far > strip_end + 0.5 * size
+    return [line for line, kept in zip(lines, is_kept, strict=True) if kept]
+
+
+def usual_size(lines: list[FoundLine]) -> float:
+    """The median over all writing, so that a hundred specks do not outvote ten lines."""
+    ordered = sorted(lines, key=lambda line: line.size)
+    lengths = np.cumsum([line.length for line in ordered])
+    return ordered[int(np.searchsorted(lengths, lengths[-1] / 2))].size
+
+
+def _evidence(lines: list[FoundLine], turns: int) -> float:
+    """The length of writing that reads left to right once the page has had that many quarter turns anticlockwise."""
+    rightward = np.array([(1, 0), (0, 1), (-1, 0), (0, -1)][turns])
+    return float(sum(line.length * (line.forward @ rightward) for line in lines))
+
+
+def _look(scan: Scan, factor: float, turns: int, predict: Predict) -> list[FoundLine]:
+    grey = scan.scaled(factor)
+    height, width = grey.shape
+    image = np.rot90(maps.to_input(grey), turns)
+    padded = np.pad(image, [(0, -side % maps.SIDE_MULTIPLE) for side in image.shape], mode="edge")
+    output = predict(padded[None, None])[0, :, : -(-image.shape[0] // maps.STRIDE), : -(-image.shape[1] // maps.STRIDE)]
+    # Pixel edges, not centres, so that turning and scaling are plain products.
+    unturn = [
+        [[1, 0, 0], [0, 1, 0]],
+        [[0, -1, width], [1, 0, 0]],
+        [[-1, 0, width], [0, -1, height]],
+        [[0, 1, 0], [-1, 0, height]],
+    ]
+    to_scan = np.array(unturn[turns]) * [[scan.width / width], [scan.height / height]] - [0, 0, 0.5]
+    return [line.mapped(to_scan) for line in _trace(output)]
+
+
+def _trace(output: Array) -> list[FoundLine]:
+    """One line for each connected ridge of the baseline map, in input pixels."""
+    ridge, gap = 1 / (1 + np.exp(-np.clip(output[: maps.ASCENT], -20, 20)))
+    count, labels = cv2.connectedComponents((ridge - 0.7 * gap > _FAINT).astype(np.uint8), connectivity=4)
+    rows, columns = np.nonzero(labels)
+    owners = labels[rows, columns]
+    order = np.argsort(owners, kind="stable")
+    rows, columns = rows[order], columns[order]
+    points, strengths = (np.column_stack([columns, rows]) + 0.5) * maps.STRIDE, ridge[rows, columns]
+    values = output[:, rows, columns].T
+    starts = np.searchsorted(owners[order], np.arange(1, count + 1))
+    traced = (
+        _trace_one(points[start:end], strengths[start:end], values[start:end])
+        for start, end in pairwise(starts)
+        if end - start >= 5 and strengths[start:end].mean() >= _SURE
+    )
+    return [line for line in traced if line]
+
+
+def _trace_one(points: Array, strengths: Array, values: Array) -> FoundLine | None:
+    weights = strengths / strengths.sum()
+    means = weights @ values
+    ascent, descent = np.exp(np.clip(means[maps.ASCENT : maps.FORWARD_X], -3, 3)) * maps.LINE_SIZE / 2
+    forward = means[maps.FORWARD_X : maps.FIRST_TYPE].astype(np.float64)
+    centre = weights @ points
+    spreads, axes = np.linalg.eigh((points - centre).T * weights @ (points - centre))
+    # A short ridge has no axis of its own, so the predicted direction stands in.
+    axis = axes[:, 1] * np.copysign(1, axes[:, 1] @ forward) if spreads[1] > 6 * spreads[0] else forward
+    frame = np.stack([axis, geometry.upward(axis)]) / (np.hypot(*axis) + 1e-9)
+    along, across = frame @ (points - centre).T
+    first, last = along.min() - 1, along.max() + 1
+    if last - first < 0.3 * (ascent + descent):
+        return None
+    sections = np.floor((along - first) / (last - first) * max(1, (last - first) // (1.5 * (ascent + descent)))).astype(
+        int
+    )
+    mass = np.bincount(sections, weights)
+    knots, heights = (np.bincount(sections, weights * each)[mass > 0] / mass[mass > 0] for each in (along, across))
+    stops = np.concatenate([[first], knots, [last]])
+    baseline = np.column_stack([stops, np.interp(stops, knots, heights)]) @ frame + centre
+    chances = np.exp(means[maps.FIRST_TYPE :] - means[maps.FIRST_TYPE :].max())
+    return FoundLine(baseline, float(ascent), float(descent), forward, chances / chances.sum())
