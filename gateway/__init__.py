@@ -1,0 +1,1 @@
+"""The REST gateway and its worker. They load no model."""

@@ -1,0 +1,1 @@
+"""Jobs: many pages, stored first and read by workers."""

@@ -1,0 +1,39 @@
+"""Handing work to DBOS, in the same transaction as the change that calls for it."""
+
+from typing import Any
+
+import sqlalchemy as sa
+from dbos import DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions
+
+APPLICATION = "oakgall"
+# DBOS would derive a version from the code, and leave an older version's work waiting for ever. Tasks carry only ids
+# and keep their state in our tables, so any release can run them. Keep the names below and their arguments stable.
+VERSION = "1"
+READ_PAGE, NOTIFY, PURGE = "read_page", "notify", "purge"
+# Pages are partitioned by job, and DBOS takes from the partitions at random: a large job cannot starve a small one.
+PAGES, CHORES = "pages", "chores"
+# JSON, where the default would be pickles.
+SERIALIZER = DBOSPortableJSONSerializer()
+
+
+class Tasks:
+    def __init__(self, engine: sa.Engine) -> None:
+        self.client = DBOSClient(
+            system_database_engine=engine,
+            application_name=APPLICATION,
+            serializer=SERIALIZER,
+            lazy=True,
+            retry_connection_errors=False,
+        )
+
+    def read_page(self, connection: sa.Connection, job_id: str, item: int, sheet: int) -> None:
+        options = EnqueueOptions(
+            workflow_name=READ_PAGE, queue_name=PAGES, queue_partition_key=job_id, app_version=VERSION
+        )
+        self.client.enqueue_in_transaction(connection, options, job_id, item, sheet)
+
+    def chore(self, connection: sa.Connection, name: str, *arguments: Any, delay_seconds: float = 0) -> None:
+        options = EnqueueOptions(workflow_name=name, queue_name=CHORES, app_version=VERSION)
+        if delay_seconds:
+            options["delay_seconds"] = delay_seconds
+        self.client.enqueue_in_transaction(connection, options, *arguments)

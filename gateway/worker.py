@@ -1,0 +1,165 @@
+"""The worker: runs DBOS's tasks, and takes over those of workers that fell silent."""
+
+import logging
+import secrets
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeVar
+
+import sqlalchemy as sa
+from dbos import DBOS
+from dbos import error as dbos_error
+from prometheus_client import Counter
+
+from oakgall.cores import worker_threads
+from oakgall.settings import settings
+from oakgall_gateway.backend import Backend
+from oakgall_gateway.jobs import tasks, webhooks
+from oakgall_gateway.jobs.reading import PageReader, Stopping
+from oakgall_gateway.jobs.store import PageKey, blobs_of
+from oakgall_gateway.state.blobs import StorageFailed
+from oakgall_gateway.state.tables import jobs, workers
+
+Outcome = TypeVar("Outcome")
+
+_BEATS_A_TAKEOVER = 8
+_CHORES_AT_ONCE = 8
+_PAGES = Counter("oakgall_job_pages", "Pages of jobs by outcome.", ["outcome"])
+
+log = logging.getLogger(__name__)
+
+
+class Worker:
+    def __init__(self, backend: Backend, stop: threading.Event) -> None:
+        self._backend, self._stop, self._reader = backend, stop, PageReader(backend, stop)
+        # New at every start, so a restart needs no case of its own: the earlier self is one more silent worker.
+        self._id = secrets.token_hex(16)
+        # For each other worker, its last count of beats and when, by our own clock, that was first seen.
+        self._heard: dict[str, tuple[int, float]] = {}
+        for outcome in ("finished", "failed"):
+            _PAGES.labels(outcome)
+
+    def run(self) -> None:
+        self._beat()
+        self._launch()
+        log.info("working")
+        while not self._stop.is_set():
+            try:
+                self._beat()
+                self._take_over()
+                self._tidy()
+            except sa.exc.SQLAlchemyError as error:
+                log.warning("the database is unavailable: %s", type(error).__name__)
+                # The others could not beat either.
+                self._heard.clear()
+            self._stop.wait(self._backend.settings.takeover_seconds / _BEATS_A_TAKEOVER)
+        DBOS.destroy(workflow_completion_timeout_sec=int(settings().drain_seconds))
+        with self._backend.engine.begin() as connection:
+            connection.execute(workers.delete().where(workers.c.id == self._id))
+
+    def _launch(self) -> None:
+        engine = self._backend.engine
+        DBOS(
+            config={
+                "name": tasks.APPLICATION,
+                "application_version": tasks.VERSION,
+                "executor_id": self._id,
+                "system_database_url": engine.url.render_as_string(hide_password=False),
+                "system_database_engine": engine,
+                "serializer": tasks.SERIALIZER,
+                "run_migrations": False,
+                "log_level": "WARNING",
+            }
+        )
+
+        @DBOS.workflow(name=tasks.READ_PAGE)
+        def read_page(job_id: str, item: int, sheet: int) -> None:
+            step(self._read_page, PageKey(job_id, item, sheet))
+
+        @DBOS.workflow(name=tasks.NOTIFY)
+        def notify(job_id: str, ended_at: float, attempt: int) -> None:
+            step(self._until_stored, webhooks.notify, self._backend, job_id, ended_at, attempt)
+
+        @DBOS.workflow(name=tasks.PURGE)
+        def purge(job_id: str) -> None:
+            step(self._until_stored, self._purge, job_id)
+
+        @DBOS.step(name="step")
+        def step(work: Callable[..., None], *arguments: Any) -> None:
+            work(*arguments)
+
+        DBOS.launch()
+        # One more than the cores: a page spends part of its time in the database and on the wire.
+        at_once = worker_threads() + 1
+        DBOS.register_queue(
+            tasks.PAGES, worker_concurrency=at_once, partition_worker_concurrency=at_once, polling_interval_sec=0.1
+        )
+        DBOS.register_queue(tasks.CHORES, worker_concurrency=_CHORES_AT_ONCE, polling_interval_sec=0.5)
+
+    def _read_page(self, key: PageKey) -> None:
+        try:
+            outcome = self._until_stored(self._reader.read, key)
+        except Exception:
+            # Whatever happened, the page must end, or its job would run for ever.
+            log.exception("a page failed", extra={"fields": {"job": key.job_id}})
+            outcome = "the worker failed on this page; its log has the cause"
+        if outcome is not None:
+            self._until_stored(self._backend.jobs.end_page, key, outcome)
+            _PAGES.labels("failed" if isinstance(outcome, str) else "finished").inc()
+
+    def _purge(self, job_id: str) -> None:
+        if self._backend.jobs.find(jobs.c.id == job_id) is None:
+            self._backend.blobs.delete_all(blobs_of(job_id))
+
+    def _until_stored(self, work: Callable[..., Outcome], *arguments: Any) -> Outcome:
+        """While the database or the storage is away there is nowhere to record a failure, so the work waits."""
+        while True:
+            try:
+                return work(*arguments)
+            except (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError, StorageFailed) as error:
+                log.warning("waiting for the database or the storage: %s", type(error).__name__)
+                if self._stop.wait(2):
+                    raise Stopping from None
+
+    def _beat(self) -> None:
+        with self._backend.engine.begin() as connection:
+            if not connection.execute(
+                workers.update().where(workers.c.id == self._id).values(beats=workers.c.beats + 1)
+            ).rowcount:
+                connection.execute(workers.insert().values(id=self._id, beats=0))
+
+    def _take_over(self) -> None:
+        """Mistaking a slow worker for a dead one costs only some work done twice."""
+        client, now = self._backend.jobs.tasks.client, time.monotonic()
+        # The tasks first: a worker that starts in between then has its row by the time that the rows are read.
+        running = client.list_workflows(status="PENDING", load_input=False, load_output=False)
+        with self._backend.engine.begin() as connection:
+            beats = dict(connection.execute(sa.select(workers.c.id, workers.c.beats)).tuples().all())
+            self._heard = {
+                name: heard if (heard := self._heard.get(name)) and heard[0] == count else (count, now)
+                for name, count in beats.items()
+            }
+            alive = {
+                name
+                for name, (_, since) in self._heard.items()
+                if now - since < self._backend.settings.takeover_seconds
+            }
+            for name in beats.keys() - alive:
+                connection.execute(workers.delete().where(workers.c.id == name, workers.c.beats == beats[name]))
+        for task in running:
+            if task.executor_id not in alive:
+                log.warning("taking over from a silent worker", extra={"fields": {"task": task.name}})
+                with suppress(dbos_error.DBOSNonExistentWorkflowError):
+                    client.resume_workflow(
+                        task.workflow_id, queue_name=task.queue_name, queue_partition_key=task.queue_partition_key
+                    )
+
+    def _tidy(self) -> None:
+        client = self._backend.jobs.tasks.client
+        done = client.list_workflows(status="SUCCESS", limit=1000, load_input=False, load_output=False)
+        if done:
+            client.delete_workflows([task.workflow_id for task in done])
+        if days := self._backend.settings.retention_days:
+            self._backend.jobs.delete(jobs.c.ended_at < time.time() - 86_400 * days)
