@@ -28,6 +28,7 @@ from oakgall_gateway.jobs.shapes import JobRequest
 from oakgall_gateway.routes import analysis, jobs, operations, schemas, transkribus
 from oakgall_gateway.routes.context import Gateway
 from oakgall_gateway.routes.uploads import MOST_TEXT_BYTES, Request, invalid, request
+from oakgall_gateway.settings import GatewaySettings
 from oakgall_gateway.state.blobs import StorageFailed
 
 _TRANSFERS = 4
@@ -44,10 +45,10 @@ _SECONDS = Histogram("oakgall_http_seconds", "Time until the answer starts.", ["
 log = logging.getLogger(__name__)
 
 
-def admissions() -> tuple[Admission, Admission]:
+def admissions(own: GatewaySettings) -> tuple[Admission, Admission]:
     # Twice the cores: a page spends most of its time in the services.
-    waiting = settings().max_queued
-    return Admission("the gateway", 2 * worker_threads(), waiting), Admission("the gateway", _TRANSFERS, waiting)
+    working, waiting = own.pages_at_once or 2 * worker_threads(), settings().max_queued
+    return Admission("the gateway", working, waiting), Admission("the gateway", _TRANSFERS, waiting)
 
 
 def create_app(backend: Backend, is_local: bool) -> OpenAPI:
@@ -68,7 +69,7 @@ def create_app(backend: Backend, is_local: bool) -> OpenAPI:
     app.config.update(
         MAX_CONTENT_LENGTH=100_000, MAX_FORM_MEMORY_SIZE=MOST_TEXT_BYTES, MAX_FORM_PARTS=3 * settings().max_pages
     )
-    app.extensions["oakgall"] = Gateway(backend, is_local, *admissions())
+    app.extensions["oakgall"] = Gateway(backend, is_local, *admissions(backend.settings))
     for routes in (analysis.routes, jobs.routes, operations.routes):
         app.register_api(routes)
     app.register_blueprint(transkribus.routes)

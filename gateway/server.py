@@ -9,6 +9,7 @@ from typing import Any
 from gunicorn.app.base import BaseApplication
 from gunicorn.glogging import Logger
 
+from oakgall.daemon import announce_ready
 from oakgall.errors import BadInput, Unavailable
 from oakgall.settings import settings
 from oakgall.tracing import start_tracing
@@ -63,13 +64,14 @@ def run_gateway(own: GatewaySettings, listener: socket.socket) -> None:
         "bind": f"fd://{listener.detach()}",
         "workers": own.http_workers,
         "worker_class": "gthread",
-        "threads": sum(each.capacity for each in admissions()) + _SPARE_THREADS,
+        "threads": sum(each.capacity for each in admissions(own)) + _SPARE_THREADS,
         "graceful_timeout": int(settings().drain_seconds),
         "timeout": 120,
         # Longer than load balancers keep an idle connection, or they would send requests into one that is closing.
         "keepalive": 75,
         "logger_class": _RootLogger,
         "control_socket_disable": True,
+        "post_worker_init": lambda _: announce_ready(),
     }
 
     class Application(BaseApplication):  # type: ignore[misc]

@@ -28,6 +28,7 @@ class GatewaySettings(FromEnvironment):
     allowed_prefixes: CommaSeparated = []
 
     http_workers: PositiveInt = 1
+    pages_at_once: PositiveInt | None = None
     requests_per_minute: PositiveInt = 1200
     max_queued_pages: PositiveInt = 100_000
     max_upload_megabytes: PositiveFloat = 10_000

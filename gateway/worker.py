@@ -14,6 +14,7 @@ from dbos import error as dbos_error
 from prometheus_client import Counter
 
 from oakgall.cores import worker_threads
+from oakgall.daemon import announce_ready
 from oakgall.settings import settings
 from oakgall_gateway.backend import Backend
 from oakgall_gateway.jobs import tasks, webhooks
@@ -45,6 +46,7 @@ class Worker:
         self._beat()
         self._launch()
         log.info("working")
+        announce_ready()
         while not self._stop.is_set():
             try:
                 self._beat()
@@ -92,7 +94,7 @@ class Worker:
 
         DBOS.launch()
         # One more than the cores: a page spends part of its time in the database and on the wire.
-        at_once = worker_threads() + 1
+        at_once = self._backend.settings.pages_at_once or worker_threads() + 1
         DBOS.register_queue(
             tasks.PAGES, worker_concurrency=at_once, partition_worker_concurrency=at_once, polling_interval_sec=0.1
         )

@@ -5,7 +5,7 @@ import signal
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from prometheus_client import CollectorRegistry, start_http_server
 
@@ -13,16 +13,29 @@ from oakgall.errors import Unavailable
 from oakgall.logs import log_as_json
 from oakgall.tracing import start_tracing
 
-# Set by `oakgall serve` for its children, whose standard input is then a pipe that closes when it dies.
+# Set for a supervisor's children. Their standard input closes when it dies, and their standard output tells it
+# that they are ready.
 SUPERVISED = "OAKGALL_SUPERVISED"
+
+_to_supervisor: int | None = None
 
 
 def start_daemon(component: str, is_traced: bool = True) -> None:
+    global _to_supervisor
     log_as_json(component)
     if is_traced:
         start_tracing(component)
     if os.environ.pop(SUPERVISED, None):
         threading.Thread(target=_end_with_supervisor, daemon=True).start()
+        # What an engine prints joins the log, and is not taken for the signal.
+        _to_supervisor = os.dup(sys.stdout.fileno())
+        os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+
+
+def announce_ready() -> None:
+    if _to_supervisor is not None:
+        with suppress(BrokenPipeError):
+            os.write(_to_supervisor, b".")
 
 
 def _end_with_supervisor() -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import cv2
 import numpy as np
 from rapidfuzz.distance import Levenshtein
 
@@ -31,42 +32,43 @@ def baseline_f(pages: Sequence[tuple[Sequence[Array], Sequence[Array]]]) -> Scor
 
 def _match_baselines(true: Sequence[Array], found: Sequence[Array]) -> tuple[float, float]:
     """Recall asks only that some line passes near. Precision pairs lines off, so splits and merges cost."""
-    from scipy.optimize import linear_sum_assignment
-    from scipy.spatial import KDTree
-
     if not (len(true) and len(found)):
         return float(not len(found)), float(not len(true))
     true, found = (
         [geometry.resample(line, max(2, int(geometry.length_of(line) / 5))) for line in side] for side in (true, found)
     )
-    trees = [KDTree(line) for line in true]
-
-    def per_line(tree: KDTree, lines: Sequence[Array], reach: float = np.inf) -> list[Array]:
-        distances, _ = tree.query(np.vstack(lines), distance_upper_bound=reach)
-        return np.split(distances, np.cumsum([len(line) for line in lines])[:-1])
-
-    probes = np.stack([geometry.resample(line, 9) for line in true])
-    spacing = np.array([np.median(tree.query(probes)[0], axis=1) for tree in trees])
+    probes = np.vstack([geometry.resample(line, 9) for line in true])
+    spacing = np.array([np.median(_distances(probes, line).reshape(-1, 9), axis=1) for line in true])
     np.fill_diagonal(spacing, np.inf)
     tolerance = max(3.0, np.median(spacing.min(axis=0)) / 4) if len(true) > 1 else 10.0
 
-    def nearness(distances: Array) -> float:
-        return float(np.clip(1.5 - distances / (2 * tolerance), 0, 1).mean())
+    def nearness(points: Array, line: Array) -> Array:
+        """1 within the tolerance, falling to 0 at three times that."""
+        return np.asarray(np.clip(1.5 - _distances(points, line) / (2 * tolerance), 0, 1))
 
-    recall = np.mean([nearness(each) for each in per_line(KDTree(np.vstack(found)), true)])
-    fits = np.array(
-        [
-            [nearness(each) if each.min() < np.inf else 0 for each in per_line(tree, found, 3 * tolerance)]
-            for tree in trees
-        ]
-    )
-    return float(fits[linear_sum_assignment(fits, maximize=True)].sum() / len(found)), float(recall)
+    lows, highs = np.array([line.min(axis=0) for line in found]), np.array([line.max(axis=0) for line in found])
+    recalls, fits = [], []
+    for row, line in enumerate(true):
+        is_near = ((lows < line.max(axis=0) + 3 * tolerance) & (highs > line.min(axis=0) - 3 * tolerance)).all(axis=1)
+        near = np.flatnonzero(is_near).tolist()
+        recalls.append(nearness(line, np.vstack([found[column] for column in near])).mean() if near else 0)
+        fits += [(float(nearness(found[column], line).mean()), row, column) for column in near]
+    paired: dict[int, int] = {}
+    matched = 0.0
+    for fit, row, column in sorted(fits, reverse=True):
+        if row not in paired and column not in paired.values():
+            paired[row], matched = column, matched + fit
+    return matched / len(found), float(np.mean(recalls))
+
+
+def _distances(points: Array, others: Array) -> Array:
+    """From each point to the nearest of the others."""
+    squares = (points**2).sum(axis=1)[:, None] - 2 * points @ others.T + (others**2).sum(axis=1)
+    return np.asarray(np.sqrt(squares.min(axis=1).clip(min=0)))
 
 
 def ink_scores(true: Array, found: Array) -> Scores:
     """F-measure, PSNR in decibels and distance-reciprocal distortion of two boolean ink masks, as in DIBCO."""
-    import cv2
-
     wrong = true != found
     rows, columns = np.mgrid[-2:3, -2:3]
     distance = np.hypot(rows, columns)

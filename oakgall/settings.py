@@ -42,6 +42,7 @@ class StageSettings(FromEnvironment):
     address: str | None = Field(default=None, pattern=r"^\S+$")
     engine: str | None = None
     model: str | None = None
+    gpu_memory_megabytes: PositiveInt | None = None
 
 
 Kind = TypeVar("Kind", bound=FromEnvironment)

@@ -66,7 +66,7 @@ class Request(flask.Request):
     def check_part_names(self, known: list[str]) -> None:
         for name in (*self.files, *self.form):
             if name not in known:
-                raise BadInput(f"unknown part {name[:80]!r}; choose from: {', '.join(known)}")
+                raise BadInput(f"unknown part {str(name)[:80]!r}; choose from: {', '.join(known)}")
 
 
 request: Request = flask.request  # type: ignore[assignment]

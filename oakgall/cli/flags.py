@@ -13,7 +13,10 @@ Jobs = Annotated[
     int | None, typer.Option(envvar="OAKGALL_JOBS", min=1, help="Pages at once; by default one for each core.")
 ]
 StageName = Annotated[
-    str, typer.Argument(metavar="STAGE", help="enhancement, binarization, layout, htr, dating or writer.")
+    str,
+    typer.Argument(
+        metavar="STAGE", envvar="OAKGALL_STAGE", help="enhancement, binarization, layout, htr, dating or writer."
+    ),
 ]
 EngineOptions = Annotated[
     list[str] | None,

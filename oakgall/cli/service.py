@@ -1,4 +1,4 @@
-"""`oakgall service` and `oakgall engines`."""
+"""`oakgall service`, `services` and `oakgall engines`."""
 
 import json
 import logging
@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from oakgall.cli import flags
-from oakgall.errors import OakgallError
+from oakgall.errors import OakgallError, Unavailable
 
 _METRICS_PORT_OFFSET = 1000
 
@@ -32,7 +32,7 @@ def service(
 ) -> None:
     """Serve one stage over gRPC."""
     from oakgall import registry
-    from oakgall.daemon import serve_metrics, start_daemon, stop_request
+    from oakgall.daemon import announce_ready, serve_metrics, start_daemon, stop_request
     from oakgall.local import LocalStage
     from oakgall.rpc.server import StageServer
 
@@ -50,8 +50,44 @@ def service(
             serve_metrics(server.metrics.registry, host, metrics_port)
         server.start()
         log.info("serving", extra={"fields": {"address": flags.address_of(host, server.port)}})
+        announce_ready()
         stop.wait()
         server.stop()
+
+
+def services(
+    stages: Annotated[list[str], typer.Argument(metavar="STAGE...", help="They get consecutive ports, from --port.")],
+    host: flags.Host = "127.0.0.1",
+    port: flags.Port = 50051,
+) -> None:
+    """Serve several stages, a process each, as when they share one GPU. If one ends, all do."""
+    from oakgall import registry
+    from oakgall.daemon import start_daemon, stop_request
+    from oakgall.settings import stage_settings
+    from oakgall.supervision import Child, stop_all
+
+    def start(place: int) -> None:
+        name = names[place]
+        cap = stage_settings(name).gpu_memory_megabytes
+        env = {"OAKGALL_METRICS_PORT": "", **({"OAKGALL_GPU_MEMORY_MEGABYTES": str(cap)} if cap else {})}
+        children.append(Child(name, ["service", name, "--host", host, "--port", str(port + place)], env))
+
+    names, children = [registry.stage(name).name for name in stages], list[Child]()
+    start_daemon("services")
+    with stop_request() as stop:
+        try:
+            # The first starts last, so that one probe on its port speaks for all.
+            for group in (range(1, len(names)), [0]):
+                already = len(children)
+                for place in group:
+                    start(place)
+                for child in children[already:]:
+                    child.wait_until_ready()
+            while not stop.wait(0.2):
+                if ended := [child.name for child in children if child.has_ended]:
+                    raise Unavailable(f"the {ended[0]} service ended")
+        finally:
+            stop_all(children)
 
 
 def engines(

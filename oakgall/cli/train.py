@@ -43,7 +43,7 @@ def train(
     if chosen.recipe is None:
         raise BadInput(f"{stage} has no model to train")
     samples = find_samples(data, root)
-    if not all(map(importlib.util.find_spec, ("torch", "onnxscript", "scipy"))):
+    if not all(map(importlib.util.find_spec, ("torch", "onnxscript"))):
         raise missing_extra("training", "torch")
     import torch
 

@@ -75,6 +75,9 @@ def _words_of(line: Line, page: Page) -> list[tuple[str, Array]]:
     for item in line.words or [line]:
         turned = outline_of(item, page) @ frame.T
         (start, bottom), (end, top) = turned.min(axis=0), turned.max(axis=0) + 1
+        # Readers take words that touch for one.
+        inset = min(0.1 * (top - bottom), 0.15 * (end - start))
+        start, end = start + inset, end - inset
         if item.text:
             placed.append((xml_text(item.text), np.array([(start, top), (start, bottom), (end, bottom)]) @ frame))
     return placed

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from lxml import etree
@@ -25,22 +25,37 @@ _ALTO_BOX = ("HPOS", "VPOS", "WIDTH", "HEIGHT")
 _NOT_MARKUP = {"id", "ID", "BASELINE", "TAGREFS", *_ALTO_BOX}
 _UNITS_PER_INCH = {"mm10": 254, "inch1200": 1200}
 _FARTHEST = 1e9
+_SHAPE_TOLERANCE = 0.15
 
 
 def read_layout(content: bytes, scan: Scan, index: int = 0, page_count: int = 1) -> Page:
     """The file's regions, lines and text, fitted to the scan.
 
-    The scan is page `index` of a file of `page_count` pages, and the layout must describe as many.
+    The scan is page `index` of a file of `page_count` pages. The layout must describe as many, or else have
+    exactly one page of a single scan's shape.
     """
     root = _parse(content)
     pages = root.findall(".//{*}Page")
     if _name(root) not in ("PcGts", "alto"):
         raise UnreadableFile(f"the layout is neither PAGE nor ALTO: its root element is <{_name(root)}>")
+    kind, warnings = _AltoReader if _name(root) == "alto" else _PageReader, []
     if len(pages) != page_count:
-        raise UnreadableFile(f"the layout describes {len(pages)} page(s), but the image file has {page_count}")
-    reader = (_AltoReader if _name(root) == "alto" else _PageReader)(root, pages[index])
-    reader.fit(scan.width, scan.height, scan.dpi)
+        mismatch = f"the layout describes {len(pages)} page(s), but the image file has {page_count}"
+        fitting = [place for place, each in enumerate(pages) if _has_shape(kind.stated_size(each), scan)]
+        if page_count > 1 or len(fitting) != 1:
+            raise UnreadableFile(mismatch)
+        index, warnings = (
+            fitting[0],
+            [f"{mismatch}; only its page {fitting[0] + 1} has the image's shape, and was used"],
+        )
+    reader = kind(root, pages[index])
+    reader.page.warnings.extend(warnings)
+    reader.fit(scan)
     return reader.read()
+
+
+def _has_shape(size: Array, scan: Scan) -> bool:
+    return bool((size > 0).all() and abs(np.log(size[0] * scan.height / (size[1] * scan.width))) <= _SHAPE_TOLERANCE)
 
 
 def _parse(content: bytes) -> Element:
@@ -76,7 +91,7 @@ def _pairs(text: str | None) -> Array:
 class _Reader:
     """What the two formats share: a page of nested regions that hold TextLine elements."""
 
-    size_attributes: tuple[str, str]
+    size_attributes: ClassVar[tuple[str, str]]
 
     def __init__(self, root: Element, element: Element) -> None:
         self.root, self.element = root, element
@@ -86,13 +101,17 @@ class _Reader:
         self._stated_ids = {each.get("id") or each.get("ID") for each in root.iter()}
         self._used_ids: set[str] = set()
 
-    def fit(self, width: int, height: int, dpi: float) -> None:
-        stated = np.array([_number(self.element, name) for name in self.size_attributes])
+    @classmethod
+    def stated_size(cls, page: Element) -> Array:
+        return np.array([_number(page, name) for name in cls.size_attributes])
+
+    def fit(self, scan: Scan) -> None:
+        stated, width, height, dpi = self.stated_size(self.element), scan.width, scan.height, scan.dpi
         self.page.width, self.page.height = width, height
         if (stated > 0).all():
             self.scale = (width, height) / stated
             sizes = f"the layout is for {stated[0]:g} x {stated[1]:g} ({self.unit}), the image is {width} x {height}"
-            if abs(np.log(self.scale[0] / self.scale[1])) > 0.15:
+            if not _has_shape(stated, scan):
                 raise UnreadableFile(f"{sizes}, another shape: it belongs to another image, or one of them was turned")
             if self.unit == "pixel" and (self.scale != 1).any():
                 self.page.warnings.append(f"{sizes}; its coordinates were scaled")

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import BinaryIO
 
+import cv2
 import numpy as np
 from PIL import Image, ImageOps, TiffImagePlugin, UnidentifiedImageError
 
@@ -45,10 +46,24 @@ class RasterFile:
             image.seek(self._frames[index])
             limits.check_pixels(*image.size)
             dpi = _dpi_of(image)
+            is_deep_colour = image.mode == "RGB" and any(";16" in str(tile.args) for tile in image.tile)
             if not colour:
                 image.draft("L", None)
             ImageOps.exif_transpose(image, in_place=True)
-            return Scan(_to_eight_bits(image) if image.mode in _DEEP_MODES else _flatten(image), dpi)
+            if image.mode in _DEEP_MODES:
+                # Pillow applies this tag to shallower images only.
+                is_inverted = getattr(image, "tag_v2", {}).get(_PHOTOMETRIC) == _WHITE_IS_ZERO
+                pixels = _to_eight_bits(np.asarray(image))
+                return Scan(255 - pixels if is_inverted else pixels, dpi)
+            pixels = _flatten(image)
+            # Pillow keeps the high byte of 16-bit colour, which is nearly black if only 10 to 14 bits are in use.
+            return Scan(_to_eight_bits(self._all_bits(index)) if is_deep_colour and pixels.max() < 64 else pixels, dpi)
+
+    def _all_bits(self, index: int) -> Array:
+        self._stream.seek(0)
+        content, frame = np.frombuffer(self._stream.read(), np.uint8), self._frames[index]
+        _, frames = cv2.imdecodemulti(content, cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR, range=(frame, frame + 1))
+        return frames[0][..., ::-1]
 
     def _open(self) -> Image.Image:
         self._stream.seek(0)
@@ -92,19 +107,16 @@ def _dpi_of(image: Image.Image) -> float:
     return round(dpi, 1) if 1 < dpi < 100_000 else 0.0
 
 
-def _to_eight_bits(image: Image.Image) -> Array:
-    values = np.asarray(image)
+def _to_eight_bits(values: Array) -> Array:
     # Scanners store 10, 12 or 14 bits in 16 without saying so; only the brightest value tells.
     brightest = float(np.nanmax(values))
-    whites = (1, 255, 1023, 4095, 16383, 65535) if image.mode == "F" else (255, 1023, 4095, 16383, 65535)
+    whites = (1, 255, 1023, 4095, 16383, 65535) if values.dtype.kind == "f" else (255, 1023, 4095, 16383, 65535)
     white = next((level for level in whites if brightest <= level), brightest)
     pixels = np.empty(values.shape, dtype=np.uint8)
     for top in range(0, len(values), _ROWS_AT_ONCE):
         rows = np.nan_to_num(values[top : top + _ROWS_AT_ONCE].astype(np.float32))
         pixels[top : top + _ROWS_AT_ONCE] = np.clip(rows * (255 / white) + 0.5, 0, 255)
-    # Pillow applies this tag to shallower images only.
-    inverted = isinstance(image, TiffImagePlugin.TiffImageFile) and image.tag_v2.get(_PHOTOMETRIC) == _WHITE_IS_ZERO
-    return 255 - pixels if inverted else pixels
+    return pixels
 
 
 def _flatten(image: Image.Image) -> Array:

@@ -32,6 +32,9 @@ _OPTIONS = [
     ("grpc.initial_reconnect_backoff_ms", 100),
     ("grpc.max_reconnect_backoff_ms", 1000),
     ("grpc.dns_min_time_between_resolutions_ms", 2000),
+    # A node that vanishes closes no connection. Pings notice it before the deadline would.
+    ("grpc.keepalive_time_ms", 15_000),
+    ("grpc.http2.max_pings_without_data", 0),
     # Scans must not wander through whatever proxy the environment names for the web.
     ("grpc.enable_http_proxy", 0),
 ]

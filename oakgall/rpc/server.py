@@ -2,6 +2,7 @@
 
 import logging
 import pkgutil
+import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -39,6 +40,7 @@ _LARGEST_MESSAGE = 2**31 - 1
 _SPARE_THREADS = 8
 # Clients look a name up again only when a connection ends. Without this they would never find new replicas.
 _CONNECTION_SECONDS = 30
+_SECONDS_TO_SEND = 60
 
 Status = health_pb2.HealthCheckResponse
 log = logging.getLogger(__name__)
@@ -56,6 +58,7 @@ class StageServer:
             options=[
                 ("grpc.max_receive_message_length", min(largest, _LARGEST_MESSAGE)),
                 ("grpc.max_connection_age_ms", 1000 * _CONNECTION_SECONDS),
+                ("grpc.http2.min_ping_interval_without_data_ms", 5000),
                 # By default a second server could share the port without a word, and take half of the calls.
                 ("grpc.so_reuseport", 0),
             ],
@@ -117,7 +120,8 @@ class StageServer:
         else:
             work = partial(self._page_call, response_class)
         self.metrics.calls.labels(self.stage.name, method.name, "OK")
-        # On the wire a stream of one message is a unary call. As a stream it is read only once it has been admitted.
+        # On the wire a stream of one message is a unary call. As a stream it is read only when its turn has come,
+        # so calls that wait hold next to no memory.
         return grpc.stream_unary_rpc_method_handler(partial(self._answer, method, work))
 
     def _page_call(self, response_class: Any, request: Any) -> Any:
@@ -174,15 +178,20 @@ class StageServer:
     ) -> bytes:
         if not self._is_warm:
             raise Unavailable(f"the {self.stage.name} service is still loading its model")
-        try:
-            request = GetMessageClass(method.input_type).FromString(next(requests, b""))
-        except DecodeError:
-            raise BadInput(f"the request is not a {method.input_type.full_name}") from None
         with ExitStack() as turn:
             with self.metrics.queued.track_inprogress():
                 turn.enter_context(self._admission.turn(min(context.time_remaining(), settings().deadline_seconds)))
             if not context.is_active():
                 raise TimedOut("the caller stopped waiting")
+            # A caller that stalls while sending must not keep its place.
+            watchdog = threading.Timer(_SECONDS_TO_SEND, context.cancel)
+            watchdog.start()
+            try:
+                request = GetMessageClass(method.input_type).FromString(next(requests, b""))
+            except DecodeError:
+                raise BadInput(f"the request is not a {method.input_type.full_name}") from None
+            finally:
+                watchdog.cancel()
             return bytes(work(request).SerializeToString())
 
 

@@ -65,7 +65,7 @@ def find_lines(scan: Scan, predict: Predict) -> list[FoundLine]:
             break
         factor = wanted
         lines = _look(scan, factor, 0, predict)
-    if lines and _evidence(lines, 0) < _CLEARLY_UPRIGHT * sum(line.length for line in lines):
+    if _evidence(lines, 0) <= _CLEARLY_UPRIGHT * sum(line.length for line in lines):
         # The network is best on upright writing, so each doubtful way up gets its own look.
         looks = {0: lines} | {turns: _look(scan, factor, turns, predict) for turns in (1, 2, 3)}
         turns = max(looks, key=lambda turns: _evidence(looks[turns], turns) * (1.0 if turns else 1.1))

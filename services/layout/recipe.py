@@ -29,6 +29,7 @@ _POINTS_A_LINE = 24
 _STORED_SIZE = 1.2 * maps.LINE_SIZE
 _UNKNOWN_TYPE = -1
 _SUBPIXEL_BITS = 4
+_TURN_CHANCES = (0.66, 0.16, 0.07, 0.07, 0.04)
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,7 @@ class LayoutRecipe(Recipe):
         kind = functional.cross_entropy(
             found[:, maps.FIRST_TYPE :], kinds, rarity, ignore_index=_UNKNOWN_TYPE, reduction="sum"
         )
-        return 4 * crossed + dice[maps.BASELINE] + 0.3 * dice[maps.GAP] + (0.3 * measures + 0.15 * kind) / count
+        return 4 * crossed + dice[maps.BASELINE] + 0.3 * dice[maps.GAP] + (0.5 * measures + 0.15 * kind) / count
 
     def validate(self) -> float:
         pairs = [
@@ -115,10 +116,8 @@ def _crop(page: _Page, random: np.random.Generator) -> Batch:
         centre = page.baselines[random.integers(len(page.baselines)), -random.integers(2)] + random.normal(0, 80, 2)
     else:
         centre = random.uniform(0.08, 0.92, 2) * (width, height)
-    turn = random.random()
-    angle = random.normal(0, 2.5) + (
-        90 * random.integers(1, 4) if turn < 0.12 else random.uniform(-60, 60) if turn < 0.16 else 0
-    )
+    # Upside down is the hardest to tell from upright, so it is shown as often as both ways of lying sideways.
+    angle = random.normal(0, 2.5) + random.choice([0, 180, 90, 270, random.uniform(-60, 60)], p=_TURN_CHANCES)
     zoom = maps.LINE_SIZE / _STORED_SIZE * np.exp(random.normal(0, 0.2 if random.random() < 0.8 else 0.5))
     affine = cv2.getRotationMatrix2D(centre.tolist(), angle, zoom)
     affine[0] *= np.exp(random.normal(0, 0.1))
@@ -140,7 +139,11 @@ def _vary(image: Array, random: np.random.Generator) -> Array:
     fade, shadow = (cv2.resize(random.normal(0, 1, (4, 4)).astype(np.float32), image.shape) for _ in range(2))
     image = image * np.exp(0.2 * fade + random.normal(0, 0.25)) + 0.1 * shadow + random.normal(0, 0.15)
     if random.random() < 0.25:
-        image += random.uniform(0.02, 0.25) * random.standard_normal(image.shape, dtype=np.float32)
+        # Where there is little ink, grain is all the contrast that there is, and gets stretched.
+        grain = cv2.GaussianBlur(
+            random.standard_normal(image.shape, dtype=np.float32), (0, 0), random.uniform(0.1, 0.9)
+        )
+        image += random.uniform(0.02, 0.3 if image.std() > 0.3 else 0.7) * grain / grain.std()
     return image
 
 

@@ -49,7 +49,6 @@ def s3():
             "-volume.minFreeSpace=0",
             "-master.telemetry=false",
             "-s3.port.iceberg=0",
-            "-s3.port.lance=0",
         ]
         flags += [f"-{name}={port}" for name, port in ports.items()]
         credentials = {"AWS_ACCESS_KEY_ID": "test", "AWS_SECRET_ACCESS_KEY": "test-secret"}

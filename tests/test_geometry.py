@@ -1,0 +1,92 @@
+"""Geometry, reading order and scores, without any network."""
+
+import cv2
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from oakgall import geometry, strips
+from oakgall.scan import Scan
+from oakgall.scoring import baseline_f, error_rates, ink_scores, retrieval_scores
+from oakgall.v1.page_pb2 import Line
+from oakgall_services.layout.lines import FoundLine
+from oakgall_services.layout.maps import TYPES
+from oakgall_services.layout.regions import arrange
+
+seeded = settings(derandomize=True, deadline=None, max_examples=60)
+points = st.lists(
+    st.fixed_dictionaries({"x": st.integers(-(10**9), 10**9) | st.integers(-20, 120), "y": st.integers(-20, 120)}),
+    max_size=5,
+)
+angles = st.floats(0, 360)
+
+
+def found(left, right, row, kind="main"):
+    return FoundLine(
+        np.array([(left, row), (right, row)], float), 15, 5, np.array([1.0, 0]), np.eye(len(TYPES))[TYPES.index(kind)]
+    )
+
+
+def column(left, right, top, count, kind="main"):
+    return [found(left, right, top + 24 * row, kind) for row in range(count)]
+
+
+@seeded
+@given(angles, st.floats(20, 900), st.floats(2, 60), st.floats(1, 30))
+def test_a_band_has_the_extent_it_was_made_with_at_any_angle(angle, length, ascent, descent):
+    baseline = geometry.transform(np.array([(0, 0), (length, 0)]), cv2.getRotationMatrix2D((5, 5), angle, 1))
+    assert geometry.extent_of(baseline, geometry.band(baseline, ascent, descent)) == pytest.approx(
+        (ascent, descent), abs=0.01
+    )
+
+
+@seeded
+@given(st.lists(st.fixed_dictionaries({"baseline": points, "polygon": points}), max_size=4))
+def test_any_geometry_is_cut_or_skipped(drawn):
+    scan = Scan(np.random.default_rng(0).integers(0, 255, (100, 100), dtype=np.uint8))
+    for placement in filter(None, strips.place_lines(scan, [Line(**each) for each in drawn])):
+        assert strips.cut(scan, placement).shape == (strips.HEIGHT, placement.width)
+        assert placement.width < 3 * strips.MAX_WIDTH
+
+
+@seeded
+@given(angles, st.randoms(use_true_random=False))
+def test_the_reading_order_is_the_same_however_the_page_is_turned(angle, random):
+    title, ending = found(100, 900, 150), found(100, 900, 500)
+    wanted = [found(880, 910, 40, "numbering"), title, *column(100, 480, 200, 12), *column(520, 900, 200, 12), ending]
+    wanted += column(10, 80, 230, 3, "margin")
+    turned = [line.mapped(cv2.getRotationMatrix2D((500, 400), angle, 1)) for line in wanted]
+    blocks = arrange(random.sample(turned, len(turned)), TYPES)
+    assert [id(line) for block in blocks for line in block.lines] == list(map(id, turned))
+    assert [block.type for block in blocks] == ["numbering", *["main"] * 4, "margin"]
+
+
+def test_a_letters_date_comes_before_its_greeting_and_pieces_of_a_line_stay_together():
+    wanted = [
+        found(600, 900, 100),
+        found(100, 300, 170),
+        *column(100, 900, 200, 3),
+        found(100, 400, 274),
+        found(430, 900, 270),
+    ]
+    assert [id(line) for block in arrange(wanted[::-1], TYPES) for line in block.lines] == list(map(id, wanted))
+
+
+def test_columns_can_run_from_the_right():
+    left, right = column(100, 480, 200, 6), column(520, 900, 200, 6)
+    assert [id(block.lines[0]) for block in arrange(left + right, TYPES, right_to_left=True)] == [
+        id(right[0]),
+        id(left[0]),
+    ]
+
+
+def test_the_scores_on_cases_worked_by_hand():
+    assert error_rates([("l’an mil", "l'an  mit"), ("", "noise")]) == {"cer": 12.5, "wer": 50, "lines": 1}
+    true = [line.baseline for line in column(0, 400, 0, 2)]
+    split = [true[0], np.array([(0, 24), (200, 24)]), np.array([(200, 24), (400, 24)])]
+    assert baseline_f([(true, split)]) == pytest.approx({"precision": 200 / 3, "recall": 100, "f": 80})
+    ink, specked = np.zeros((2, 10, 10), bool)
+    ink[1, 1] = specked[1, 1] = specked[6, 6] = True
+    assert ink_scores(ink, specked) == pytest.approx({"f": 200 / 3, "psnr": 20, "drd": 1})
+    assert retrieval_scores(np.array([[1, 0], [1, 0.1], [0, 1], [0, 0]]), list("aabb"))["top1"] == 50

@@ -1,0 +1,134 @@
+"""A gateway with keys."""
+
+import socket
+
+import pytest
+import schemathesis
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from schemathesis.checks import not_a_server_error
+from schemathesis.specs.openapi.checks import (
+    content_type_conformance,
+    response_schema_conformance,
+    status_code_conformance,
+)
+
+from oakgall_gateway.backend import Backend
+from oakgall_gateway.settings import GatewaySettings
+from oakgall_gateway.state.keys import Role
+from tests.support.pages import numbered
+from tests.support.processes import Fleet, cli, client_of, free_port, submitted
+
+FIRST_KEY = "a-first-key-of-more-than-32-characters"
+
+
+@pytest.fixture(scope="module")
+def keyed(tmp_path_factory, light_service):
+    """It has no worker, so jobs stay queued."""
+    with Fleet(tmp_path_factory.mktemp("keyed"), {**light_service, "OAKGALL_FIRST_KEY": FIRST_KEY}) as fleet:
+        gateway = fleet.gateway(env={"OAKGALL_HTTP_WORKERS": 2})
+        keys = Backend(GatewaySettings(data=fleet.env["OAKGALL_DATA"])).keys
+        gateway.fleet = fleet
+        gateway.caller = lambda owner, role="admin", **limits: client_of(
+            gateway.url, keys.create(owner, Role(role), **limits)[1]
+        )
+        yield gateway
+
+
+def test_everything_but_probes_and_docs_needs_a_key(keyed):
+    paths = keyed.client.get("/openapi.json").json()["paths"]
+    assert all(keyed.client.get(path).is_success for path in ("/healthz", "/readyz", "/metrics", "/docs"))
+    for client in (keyed.client, client_of(keyed.url, "oak_wrong")):
+        statuses = {
+            client.request(method, path).status_code
+            for path in paths
+            if path.startswith("/v1")
+            for method in paths[path]
+        }
+        assert statuses == {401}
+    assert (
+        client_of(keyed.url, FIRST_KEY)
+        .post("/v1/analyze", content=numbered(0), headers={"Host": "htr.example"})
+        .is_success
+    )
+
+
+def test_data_belongs_to_the_owner_and_roles_limit_what_a_key_does(keyed):
+    reader, labeller, admin = (keyed.caller("archive", role) for role in ("read", "label", "admin"))
+    stranger, headers = keyed.caller("museum"), {"Idempotency-Key": "1"}
+    job_id = submitted(labeller, content=numbered(0), headers=headers)
+    path = f"/v1/jobs/{job_id}"
+    assert submitted(stranger, content=numbered(0), headers=headers) != job_id
+    assert job_id not in stranger.get("/v1/jobs").text
+    calls = [("GET", ""), ("GET", "/result"), ("POST", "/cancel"), ("POST", "/retry"), ("DELETE", "")]
+    assert {stranger.request(method, path + rest).status_code for method, rest in calls} == {404}
+    assert [reader.request(method, path + rest).status_code for method, rest in calls] == [200, 409, 403, 403, 403]
+    assert [labeller.request(method, path + rest).status_code for method, rest in calls] == [200, 409, 200, 202, 403]
+    assert (reader.post("/v1/jobs", content=numbered(0)).status_code, admin.delete(path).status_code) == (403, 204)
+
+
+def test_limits_answer_429_with_retry_after(keyed):
+    hasty, greedy = keyed.caller("a", requests_per_minute=3), keyed.caller("b", max_queued_pages=2)
+    # Seven, so that a new minute may start among them.
+    refusals = [each for _ in range(7) if (each := hasty.get("/v1/jobs")).status_code == 429]
+    assert 1 <= len(refusals) <= 4
+    job_id = submitted(greedy, files=[("image", numbered(0))] * 2)
+    refusals.append(greedy.post("/v1/jobs", content=numbered(0)))
+    assert all(each.status_code == 429 and 0 < int(each.headers["Retry-After"]) <= 60 for each in refusals)
+    greedy.post(f"/v1/jobs/{job_id}/cancel")
+    assert greedy.post("/v1/jobs", content=numbered(0)).status_code == 202
+
+
+def test_a_key_is_stored_and_logged_nowhere_and_can_be_revoked(keyed):
+    key = keyed.fleet.key("--owner", "rotating")
+    client = client_of(keyed.url, key)
+    assert client.get("/v1/jobs").is_success
+    assert not any(key.encode() in path.read_bytes() for path in keyed.fleet.folder.rglob("*") if path.is_file())
+    listed = cli("keys", "list", env=keyed.fleet.env).stdout.splitlines()
+    cli("keys", "revoke", next(line.split()[0] for line in listed if "rotating" in line), env=keyed.fleet.env)
+    assert client.get("/v1/jobs").status_code == 401
+
+
+@pytest.mark.parametrize("command", ["gateway", "serve"])
+def test_without_a_key_it_refuses_to_leave_loopback(tmp_path, command):
+    assert (
+        "oakgall keys create"
+        in cli(command, "--host", "0.0.0.0", "--port", free_port(), "--data", tmp_path, fails=True).stderr
+    )
+
+
+def test_a_taken_port_is_named(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        assert "already in use" in cli("serve", "--port", taken.getsockname()[1], "--data", tmp_path, fails=True).stderr
+
+
+def test_schemathesis_gets_no_server_error_and_no_reply_outside_the_schema(keyed, letter):
+    client = keyed.caller("fuzzer", requests_per_minute=10**6)
+    specification = client.get("/openapi.json").json()
+    # Generated URLs and prefixes are left out, so that the gateway is never asked to look up a name.
+    for schema in (
+        specification["components"]["schemas"]["JobRequest"],
+        specification["paths"]["/v1/jobs"]["post"]["requestBody"]["content"]["multipart/form-data"]["schema"],
+    ):
+        for name in ("images", "manifest", "webhook"):
+            del schema["properties"][name]
+    schema = schemathesis.openapi.from_dict(specification)
+    checks = [not_a_server_error, status_code_conformance, content_type_conformance, response_schema_conformance]
+    call = {"base_url": keyed.url, "headers": {"Authorization": client.headers["Authorization"]}, "checks": checks}
+    job_id, count = submitted(client, content=numbered(0)), 0
+    for operation in (each.ok() for each in schema.get_all_operations()):
+
+        @settings(derandomize=True, deadline=None, max_examples=25, suppress_health_check=list(HealthCheck))
+        @given(
+            st.one_of([operation.as_strategy(generation_mode=mode) for mode in schemathesis.GenerationMode]),
+            st.booleans(),
+        )
+        def fuzz(case, is_known):
+            nonlocal count
+            if is_known and "id" in (case.path_parameters or {}) and case.method != "DELETE":
+                case.path_parameters["id"] = job_id
+            case.call_and_validate(**call)
+            count += 1
+
+        fuzz()
+    assert count > 200
