@@ -18,14 +18,16 @@ case $role in
     ;;
   *)
     $pip uninstall --yes alembic dbos flask flask-openapi3 flask-openapi3-swagger gunicorn obstore psycopg \
-      psycopg-binary sqlalchemy werkzeug
+      psycopg-binary sqlalchemy werkzeug jinja2 mako python-dateutil pyyaml standardwebhooks httpx httpcore anyio \
+      lxml rapidfuzz rich pygments markdown-it-py click greenlet tzdata
     if [ "$role" != services ]; then
       [ -d "$packages/oakgall_services/$role" ] || { echo "unknown ROLE '$role'" >&2; exit 1; }
       find "$packages/oakgall_services" -type d -name models ! -path "*/oakgall_services/$role/*" -prune -exec rm -r {} +
     fi
     ;;
 esac
-$pip uninstall --yes pip
-rm -rf "$packages"/cv2/data "$packages"/onnxruntime/transformers "$packages"/onnxruntime/capi/libonnxruntime.so* \
-  "$packages"/pkg_resources
-find "$packages/numpy" -type d -name tests -prune -exec rm -r {} +
+$pip uninstall --yes pip setuptools
+cd "$packages"
+rm -rf cv2/data numpy/f2py numpy/_core/include onnxruntime/transformers onnxruntime/capi/libonnxruntime.so* \
+  PIL/_avif.* pillow.libs/libavif*
+find numpy -type d -name tests -prune -exec rm -r {} +

@@ -4,6 +4,7 @@ import ipaddress
 import logging
 import os
 import socket
+import threading
 from typing import Any
 
 from gunicorn.app.base import BaseApplication
@@ -60,7 +61,16 @@ def run_gateway(own: GatewaySettings, listener: socket.socket) -> None:
     from oakgall_gateway.backend import Backend
 
     is_local = is_loopback(listener.getsockname()[0])
+    lifeline, held_by_master = os.pipe()
+
+    def end_with_master() -> None:
+        # Left alone, the processes of a killed gateway would hold its port against the one that replaces it.
+        os.close(held_by_master)
+        os.read(lifeline, 1)
+        os._exit(1)
+
     options = {
+        "post_fork": lambda _, __: threading.Thread(target=end_with_master, daemon=True).start(),
         "bind": f"fd://{listener.detach()}",
         "workers": own.http_workers,
         "worker_class": "gthread",

@@ -58,7 +58,8 @@ class Worker:
                 self._heard.clear()
             self._stop.wait(self._backend.settings.takeover_seconds / _BEATS_A_TAKEOVER)
         DBOS.destroy(workflow_completion_timeout_sec=int(settings().drain_seconds))
-        with self._backend.engine.begin() as connection:
+        # With the row gone, the others take over what is left at once.
+        with suppress(sa.exc.SQLAlchemyError), self._backend.engine.begin() as connection:
             connection.execute(workers.delete().where(workers.c.id == self._id))
 
     def _launch(self) -> None:

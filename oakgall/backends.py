@@ -14,6 +14,8 @@ from oakgall.geometry import Array
 from oakgall.models import Model
 from oakgall.settings import settings
 
+Predict = Callable[[Array], Array]
+
 # Each is told the size of every batch that a network runs.
 network_observers: list[Callable[[int], None]] = []
 
@@ -33,7 +35,12 @@ class Network(ABC):
 
 def load_network(model: Model, architecture: str) -> Network:
     """`architecture` names the torch class as "module:Class". It is imported only for a GPU."""
-    return TorchNetwork(model, architecture, "cuda") if use_cuda() else OnnxNetwork(model)
+    if use_cuda():
+        return TorchNetwork(model, architecture, "cuda")
+    try:
+        return OnnxNetwork((model.folder / models.GRAPH).read_bytes())
+    except Exception as error:  # ONNX Runtime's errors have no common base.
+        raise BadInput(f"cannot load {model.folder / models.GRAPH}: {error}") from None
 
 
 def device_name() -> str:
@@ -70,7 +77,7 @@ def _torch_sees_a_gpu() -> bool:
 class OnnxNetwork(Network):
     batch_size = 1
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, graph: bytes) -> None:
         import onnxruntime
 
         onnxruntime.disable_telemetry_events()
@@ -80,11 +87,7 @@ class OnnxNetwork(Network):
         # Sizes change with every input: an arena would keep the largest for ever, and no plan would be used twice.
         options.enable_cpu_mem_arena = options.enable_mem_pattern = False
         options.log_severity_level = 3
-        try:
-            graph = (model.folder / models.GRAPH).read_bytes()
-            self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
-        except Exception as error:  # ONNX Runtime's errors have no common base.
-            raise BadInput(f"cannot load {model.folder / models.GRAPH}: {error}") from None
+        self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
 
     def _run(self, inputs: Array) -> Array:
         output: Array = self._session.run(None, {"input": inputs})[0]

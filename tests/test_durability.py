@@ -59,7 +59,9 @@ def test_killing_everything_in_mid_job_loses_and_doubles_nothing(fleet, gate, tm
     service.stop(signal.SIGKILL)
     (tmp_path / "open").touch()
     service.start()
-    api = fleet.gateway().client
+    gateway.start()
+    gateway.wait_for(lambda: answers(f"{gateway.url}/healthz"))
+    api = gateway.client
     assert numbers_in(api, job_id) == list(range(12))
     assert ended(api, job_id)["progress"] == {"total": 12, "finished": 12, "failed": 0}
 
@@ -101,6 +103,19 @@ def test_a_page_waits_for_its_service_only_so_long_and_can_be_retried(fleet):
     until(lambda: api.get("/readyz").is_success)
     api.post(f"/v1/jobs/{job_id}/retry")
     assert numbers_in(api, job_id) == [0]
+
+
+def test_a_worker_that_is_stopped_hands_back_its_waiting_pages(fleet):
+    fleet.env |= {**QUICK, "OAKGALL_TAKEOVER_SECONDS": 8}
+    service = fleet.service("enhancement")
+    service.stop()
+    api = fleet.gateway().client
+    job_id, worker = submitted(api, files=pages(3)), fleet.worker()
+    until(lambda: "tried again" in worker.log.read_text())
+    assert (worker.stop(), "Traceback" in worker.log.read_text()) == (0, False)
+    service.start()
+    fleet.worker()
+    assert numbers_in(api, job_id) == [0, 1, 2]
 
 
 def test_a_cluster_shares_the_work_and_outlives_a_restart_of_postgresql(fleet, gate, tmp_path, monkeypatch):

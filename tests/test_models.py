@@ -57,11 +57,10 @@ def test_the_torch_and_onnx_forms_agree(monkeypatch, letter, stage):
     monkeypatch.setattr(OnnxNetwork, "_run", lambda self, batch: run(self, inputs.append(batch) or batch))
     Reader([stage]).read_scan(Scan(letter.pixels), layout=None if stage == "layout" else letter.truth)
     architecture = registry.engine_class(stage, registry.stage(stage).default_engine).architecture
-    onnx, torch = (
-        run(OnnxNetwork(shipped(stage)), inputs[0]),
-        TorchNetwork(shipped(stage), architecture, "cpu")(inputs[0]),
-    )
-    assert np.abs(onnx - torch).max() < 1e-3 * np.abs(torch).max()
+    graph = (shipped(stage).folder / "network.onnx").read_bytes()
+    onnx, torch = run(OnnxNetwork(graph), inputs[0]), TorchNetwork(shipped(stage), architecture, "cpu")(inputs[0])
+    is_int8 = b"QuantizeLinear" in graph
+    assert np.linalg.norm(onnx - torch) < (0.08 if is_int8 else 1e-4) * np.linalg.norm(torch)
 
 
 def test_the_whole_chain_runs_on_the_torch_back_end(monkeypatch, letter, result):

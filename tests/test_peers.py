@@ -66,6 +66,7 @@ def test_a_kraken_recogniser_trained_here_reads_its_lines(tmp_path):
             ).backward()
         optimizer.step()
         optimizer.zero_grad()
+    model.user_metadata["codec"] = codec.c2l
     write_safetensors([model], path := tmp_path / "tiny.safetensors")
     page = next(Reader(["htr"], {"htr": {"engine": "kraken"}}, {"htr": path}).read(note.jpeg, note.xml)).page
     assert cer(note.text, page.text) < 15

@@ -1,17 +1,28 @@
 """Write a trained network in both of its forms."""
 
+import itertools
 import logging
+import tempfile
 import warnings
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 import safetensors.torch
 import torch
+from onnxruntime.quantization import QuantType, quantize_static
 
 from oakgall import models
+from oakgall.backends import OnnxNetwork
 from oakgall.files import write_atomically
 from oakgall.training.recipe import Recipe
+
+# In points of the recipe's own measure.
+_MOST_LOST_TO_INT8 = 0.3
+_CALIBRATION_BATCHES = 16
+
+log = logging.getLogger(__name__)
 
 
 def export_model(recipe: Recipe, folder: Path) -> None:
@@ -22,7 +33,8 @@ def export_model(recipe: Recipe, folder: Path) -> None:
     }
     network.load_state_dict(state)
     write_atomically(folder / models.WEIGHTS, safetensors.torch.save(state))
-    write_atomically(folder / models.GRAPH, _graph(recipe))
+    graph = _graph(recipe)
+    write_atomically(folder / models.GRAPH, _in_int8_if_as_good(recipe, graph) if recipe.tries_int8 else graph)
     write_atomically(folder / models.CONFIG, recipe.config.model_dump_json(indent=1).encode() + b"\n")
 
 
@@ -44,3 +56,32 @@ def _graph(recipe: Recipe) -> bytes:
     for holder in (model.graph, *model.graph.node, *model.graph.value_info, *model.graph.initializer):
         del holder.metadata_props[:]
     return bytes(model.SerializeToString())
+
+
+def _in_int8_if_as_good(recipe: Recipe, graph: bytes) -> bytes:
+    """Eight-bit arithmetic is up to three times as fast on a CPU. It is kept only if validation shows no real loss."""
+    batches = itertools.islice(recipe.batches(np.random.default_rng(0)), _CALIBRATION_BATCHES)
+    examples = ({"input": batch[0][:4]} for batch in batches)
+    # The quantizer gives advice on the root logger that does not apply to a graph which is already optimised.
+    logging.disable(logging.WARNING)
+    try:
+        with tempfile.TemporaryDirectory() as name:
+            source, target = Path(name, "float.onnx"), Path(name, "int8.onnx")
+            source.write_bytes(graph)
+            quantize_static(
+                source,
+                target,
+                SimpleNamespace(get_next=lambda: next(examples, None)),
+                per_channel=True,
+                # Weights of seven bits: with eight, sums overflow on processors that lack VNNI.
+                reduce_range=True,
+                activation_type=QuantType.QUInt8,
+                weight_type=QuantType.QInt8,
+                extra_options={"CalibMovingAverage": True},
+            )
+            quantized = target.read_bytes()
+    finally:
+        logging.disable(logging.NOTSET)
+    exact, coarse = (recipe.validate(OnnxNetwork(each)) for each in (graph, quantized))
+    log.info("%s: %.2f in float32, %.2f in int8", recipe.measure, exact, coarse)
+    return quantized if coarse <= exact + _MOST_LOST_TO_INT8 else graph

@@ -113,7 +113,7 @@ class _Run:
         """Validate, remember the weights if they are the best so far, and write a checkpoint."""
         progress, network = self.progress, self.recipe.network
         network.eval()
-        error = self.recipe.validate()
+        error = self.recipe.validate(self.recipe.predict)
         if progress.best_error is None or error < progress.best_error:
             progress.best_error = error
             self.best = {name: value.clone() for name, value in network.state_dict().items()}

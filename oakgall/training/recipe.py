@@ -8,6 +8,7 @@ from typing import ClassVar
 import numpy as np
 import torch
 
+from oakgall.backends import Predict
 from oakgall.geometry import Array
 from oakgall.models import Model, ModelConfig
 from oakgall.training.corpus import Sample
@@ -23,6 +24,7 @@ class Recipe(ABC):
     # The input's axes whose size varies, each with the number that its size is a multiple of.
     free_axes: ClassVar[dict[int, int]]
     learning_rate: ClassVar[float] = 2e-3
+    tries_int8: ClassVar[bool] = False
     # Another stage whose model this one can start from, by taking over the layers that they share.
     borrows_from: ClassVar[str | None] = None
 
@@ -42,7 +44,7 @@ class Recipe(ABC):
         """Gets the network's output and the rest of the batch."""
 
     @abstractmethod
-    def validate(self) -> float:
+    def validate(self, predict: Predict) -> float:
         """The error on held-back data; lower is better."""
 
     def finish(self, folder: Path, start: Model | None) -> None:  # noqa: B027

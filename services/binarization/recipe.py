@@ -8,6 +8,7 @@ import numpy as np
 from torch import Tensor
 from torch.nn import functional
 
+from oakgall.backends import Predict
 from oakgall.errors import BadInput
 from oakgall.geometry import Array
 from oakgall.models import ModelConfig
@@ -28,6 +29,7 @@ class BinarizationRecipe(Recipe):
     measure = "ink error (100 - F)"
     free_axes = {2: 16, 3: 16}
     learning_rate = 3e-3
+    tries_int8 = True
 
     def __init__(self, samples: Sequence[Sample], start: ModelConfig | None) -> None:
         pairs = list(prepared([each for each in samples if each.mask], "ink-1", _prepare))
@@ -65,8 +67,8 @@ class BinarizationRecipe(Recipe):
             - ((2 * overlap + 400) / (total + 400)).mean()
         )
 
-    def validate(self) -> float:
-        scores = [ink_scores(page["ink"], find_ink(page["grey"], self.predict))["f"] for page in self.validation]
+    def validate(self, predict: Predict) -> float:
+        scores = [ink_scores(page["ink"], find_ink(page["grey"], predict))["f"] for page in self.validation]
         return 100 - float(np.mean(scores))
 
     def _window(self, random: np.random.Generator) -> tuple[Array, Array]:

@@ -1,10 +1,9 @@
 """Run the binarization network over a page of any size."""
 
-from collections.abc import Callable
-
 import cv2
 import numpy as np
 
+from oakgall.backends import Predict
 from oakgall.geometry import Array
 from oakgall.paper import paper_of
 
@@ -42,7 +41,7 @@ class Features:
         return window
 
 
-def find_ink(grey: Array, predict: Callable[[Array], Array], threshold: float = 0.5) -> Array:
+def find_ink(grey: Array, predict: Predict, threshold: float = 0.5) -> Array:
     """A boolean mask of the grey image's shape."""
     features, ink = Features(grey), np.empty(grey.shape, dtype=bool)
     least_logit = np.log(threshold / (1 - threshold))

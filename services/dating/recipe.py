@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from oakgall import strips
+from oakgall.backends import Predict
 from oakgall.errors import BadInput
 from oakgall.geometry import Array
 from oakgall.models import Model, ModelConfig
@@ -70,14 +71,17 @@ class DatingRecipe(Recipe):
     def loss(self, output: Tensor, *targets: Tensor) -> Tensor:
         return functional.cross_entropy(output, targets[0], label_smoothing=0.02)
 
-    def validate(self) -> float:
-        years = [self.timeline.dating(self.timeline.distribution(self._logits(page))).year for page in self.validation]
+    def validate(self, predict: Predict) -> float:
+        years = [
+            self.timeline.dating(self.timeline.distribution(self._logits(page, predict))).year
+            for page in self.validation
+        ]
         misses = [years_outside(year, *_years(page)) for year, page in zip(years, self.validation, strict=True)]
         return float(np.average(misses, weights=_equal_manuscripts(self.validation)))
 
     def finish(self, folder: Path, start: Model | None) -> None:
         pages = self.calibration or self.validation
-        known = [(self._logits(page), self.timeline.shares_within(*_years(page))) for page in pages]
+        known = [(self._logits(page, self.predict), self.timeline.shares_within(*_years(page))) for page in pages]
 
         def surprise(timeline: Timeline) -> float:
             # The true year may be anywhere in its range, so all of the range must be likely, not just some of it.
@@ -90,9 +94,9 @@ class DatingRecipe(Recipe):
         )
         self.config.settings["timeline"] = asdict(self.timeline)
 
-    def _logits(self, page: HandPage) -> Array:
+    def _logits(self, page: HandPage, predict: Predict) -> Array:
         patches = page.patches(_LINES_A_PAGE)
-        return np.zeros((1, self.timeline.spans)) if patches is None else self.predict(patches)
+        return np.zeros((1, self.timeline.spans)) if patches is None else predict(patches)
 
 
 def _years(page: HandPage) -> tuple[int, int]:

@@ -11,6 +11,7 @@ from rapidfuzz.distance import Levenshtein
 from torch import Tensor
 
 from oakgall import strips
+from oakgall.backends import Predict
 from oakgall.errors import BadInput
 from oakgall.files import write_atomically
 from oakgall.geometry import Array
@@ -36,6 +37,7 @@ _WORDS_A_BIN = 200
 class HtrRecipe(Recipe):
     measure = "character error rate"
     free_axes = {3: 8}
+    tries_int8 = True
 
     def __init__(self, samples: Sequence[Sample], start: ModelConfig | None) -> None:
         found = load_lines(samples)
@@ -85,10 +87,10 @@ class HtrRecipe(Recipe):
         )
         return total / lengths.sum().clamp(min=1)
 
-    def validate(self) -> float:
+    def validate(self, predict: Predict) -> float:
         errors = 0
         for line in self.validation:
-            best = self._logits(line).argmax(axis=1)
+            best = _logits(line, predict).argmax(axis=1)
             errors += Levenshtein.distance(best[letter_frames(best)].tolist(), self.alphabet.encode(line.text))
         return 100 * errors / sum(len(line.text) for line in self.validation)
 
@@ -100,7 +102,7 @@ class HtrRecipe(Recipe):
         words: list[tuple[float, bool]] = []
         for _, group in groupby(self.calibration or self.validation, key=lambda line: line.sample):
             lines = list(group)
-            readings, _ = decoder.decode([log_chances_of(self._logits(line)) for line in lines])
+            readings, _ = decoder.decode([log_chances_of(_logits(line, self.predict)) for line in lines])
             for line, read in zip(lines, readings, strict=True):
                 blocks = Levenshtein.editops(
                     [word.text for word in read], plain(line.text).split()
@@ -113,9 +115,10 @@ class HtrRecipe(Recipe):
             evidence, accuracy = np.array([each.mean(axis=0) for each in bins]).T
             self.config.settings["calibration"] = [evidence.round(5).tolist(), np.sort(accuracy).round(3).tolist()]
 
-    def _logits(self, line: TrainingLine) -> Array:
-        logits: Array = self.predict(strips.to_batch([line.strip], _WIDTH_STEP))[0]
-        return logits[: -(-line.strip.shape[1] // COLUMNS_A_FRAME)]
+
+def _logits(line: TrainingLine, predict: Predict) -> Array:
+    logits: Array = predict(strips.to_batch([line.strip], _WIDTH_STEP))[0]
+    return logits[: -(-line.strip.shape[1] // COLUMNS_A_FRAME)]
 
 
 def _split(lines: list[TrainingLine]) -> tuple[list[TrainingLine], list[TrainingLine], list[TrainingLine]]:

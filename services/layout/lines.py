@@ -1,6 +1,5 @@
 """From a scan to baselines: choose the scale and the way up, run the network, and trace its maps."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
@@ -8,11 +7,10 @@ import cv2
 import numpy as np
 
 from oakgall import geometry
+from oakgall.backends import Predict
 from oakgall.geometry import Array
 from oakgall.scan import Scan
 from oakgall_services.layout import maps
-
-Predict = Callable[[Array], Array]
 
 _FIRST_LOOK_PIXELS = 600_000
 _MOST_PIXELS = 9_000_000
@@ -54,11 +52,17 @@ class FoundLine:
 def find_lines(scan: Scan, predict: Predict) -> list[FoundLine]:
     """Lines in the scan's own pixels, in no order."""
     pixels = scan.width * scan.height
+    first = min((_FIRST_LOOK_PIXELS / pixels) ** 0.5, 1.0)
     # A crop of one line or a few has writing about as tall as itself.
-    factor = min((_FIRST_LOOK_PIXELS / pixels) ** 0.5, 1.0)
     if max(scan.width, scan.height) > 5 * min(scan.width, scan.height):
-        factor = min(factor, 2 * maps.LINE_SIZE / min(scan.width, scan.height) + 0.1 * factor)
-    lines, turns = _look(scan, factor, 0, predict), 0
+        first = min(first, 2 * maps.LINE_SIZE / min(scan.width, scan.height) + 0.1 * first)
+    # Writing that is far too small or too large for the network shows nothing at all.
+    for factor in dict.fromkeys((first, min(1.0, 2.2 * first), 0.35 * first)):
+        if lines := _look(scan, factor, 0, predict):
+            break
+    else:
+        return []
+    turns = 0
     for attempt in range(2):
         wanted = min(maps.LINE_SIZE / usual_size(lines), (_MOST_PIXELS / pixels) ** 0.5, 3.0) if lines else factor
         if abs(np.log(wanted / factor)) < np.log(_SCALE_TOLERANCE + 0.15 * attempt):

@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from oakgall import geometry, strips
+from oakgall.backends import Predict
 from oakgall.errors import BadInput
 from oakgall.geometry import Array
 from oakgall.models import ModelConfig
@@ -45,6 +46,7 @@ class LayoutRecipe(Recipe):
     measure = "baseline error (100 - F)"
     free_axes = {2: maps.SIDE_MULTIPLE, 3: maps.SIDE_MULTIPLE}
     learning_rate = 3e-3
+    tries_int8 = True
 
     def __init__(self, samples: Sequence[Sample], start: ModelConfig | None) -> None:
         usable = [each for each in samples if each.xml and each.layout_complete and each.split != "calibration"]
@@ -85,9 +87,9 @@ class LayoutRecipe(Recipe):
         )
         return 4 * crossed + dice[maps.BASELINE] + 0.3 * dice[maps.GAP] + (0.5 * measures + 0.15 * kind) / count
 
-    def validate(self) -> float:
+    def validate(self, predict: Predict) -> float:
         pairs = [
-            (list(page.baselines), [line.baseline for line in find_lines(Scan(page.grey), self.predict)])
+            (list(page.baselines), [line.baseline for line in find_lines(Scan(page.grey), predict)])
             for page in self.validation
         ]
         return 100 - baseline_f(pairs)["f"]

@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from oakgall import strips
+from oakgall.backends import Predict
 from oakgall.errors import BadInput
 from oakgall.files import write_atomically
 from oakgall.geometry import Array
@@ -65,12 +66,12 @@ class WriterRecipe(Recipe):
         partners = torch.arange(len(output), device=output.device).roll(len(output) // 2)
         return functional.cross_entropy(likeness, partners)
 
-    def validate(self) -> float:
+    def validate(self, predict: Predict) -> float:
         # Single patches, among patches of the training hands too: whole pages would all be found.
         random = np.random.default_rng(0)
         pages = [*self.validation[:60], *(own[0] for own in self.writers[:: 1 + len(self.writers) // 40])]
         batches = (strips.to_batch([page.random_patch(random, _DISTORTION) for _ in range(4)]) for page in pages)
-        profiles = np.array([profile_of(counts[None]) for batch in batches for counts in self.predict(batch)])
+        profiles = np.array([profile_of(counts[None]) for batch in batches for counts in predict(batch)])
         profiles -= profiles.mean(axis=0)
         profiles /= np.linalg.norm(profiles, axis=1, keepdims=True) + 1e-12
         return 100 - retrieval_scores(profiles, [page.sample.manuscript for page in pages for _ in range(4)])["map"]
