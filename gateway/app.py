@@ -3,11 +3,11 @@
 import errno
 import json
 import logging
+import socket
 import time
 from contextlib import ExitStack, suppress
 from http import HTTPStatus
 
-import sqlalchemy as sa
 from flask import Response, g
 from flask_openapi3.models.info import Info
 from flask_openapi3.models.schema import Schema
@@ -30,8 +30,10 @@ from oakgall_gateway.routes.context import Gateway
 from oakgall_gateway.routes.uploads import MOST_TEXT_BYTES, Request, invalid, request
 from oakgall_gateway.settings import GatewaySettings
 from oakgall_gateway.state.blobs import StorageFailed
+from oakgall_gateway.state.database import OUTAGES
 
 _TRANSFERS = 4
+_SILENT_SECONDS = 60
 _QUIET = ("/healthz", "/readyz", "/metrics")
 _METHODS = ("GET", "HEAD", "POST", "DELETE", "OPTIONS")
 _HEADERS = {
@@ -45,10 +47,10 @@ _SECONDS = Histogram("oakgall_http_seconds", "Time until the answer starts.", ["
 log = logging.getLogger(__name__)
 
 
-def admissions(own: GatewaySettings) -> tuple[Admission, Admission]:
+def admissions(own: GatewaySettings) -> list[Admission]:
     # Twice the cores: a page spends most of its time in the services.
     working, waiting = own.pages_at_once or 2 * worker_threads(), settings().max_queued
-    return Admission("the gateway", working, waiting), Admission("the gateway", _TRANSFERS, waiting)
+    return [Admission("the gateway", places, waiting) for places in (working, _TRANSFERS, _TRANSFERS)]
 
 
 def create_app(backend: Backend, is_local: bool) -> OpenAPI:
@@ -86,9 +88,15 @@ def create_app(backend: Backend, is_local: bool) -> OpenAPI:
 
 def _begin() -> None:
     logs.adopt_request_id(request.headers.get(logs.REQUEST_ID_HEADER))
+    _limit_silence(_SILENT_SECONDS)
     g.began, g.spans = time.perf_counter(), ExitStack()
     if request.path not in _QUIET:
         g.spans.enter_context(tracing.span(_route(), {name.lower(): value for name, value in request.headers}))
+
+
+def _limit_silence(seconds: float) -> None:
+    """gunicorn waits for ever for a client that stops sending or reading, and each such client holds a thread."""
+    request.environ["gunicorn.socket"].settimeout(seconds)
 
 
 def _route() -> str:
@@ -141,8 +149,10 @@ def _explain(error: Exception) -> tuple[int, str]:
         return 413, f"the request is over the limit of {limit:.3g} MB, or has too many parts"
     if isinstance(error, HTTPException):
         return error.code or 500, f"{request.method} {request.path[:200]!r}: {error.description}"
-    if isinstance(error, sa.exc.OperationalError | sa.exc.InterfaceError | sa.exc.TimeoutError):
+    if isinstance(error, OUTAGES):
         return 503, "the server's disk is full" if "disk is full" in str(error) else "the database is unavailable"
+    if isinstance(error, TimeoutError):
+        return 400, f"the request's body stopped arriving for {_SILENT_SECONDS} s"
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
         return 503, "the server's disk is full"
     return 500, "the gateway failed; its log has the cause under this request's id"
@@ -151,6 +161,10 @@ def _explain(error: Exception) -> tuple[int, str]:
 def _discard_body() -> None:
     """A client that is still sending when the connection closes sees a reset, and never our answer."""
     give_up_at = time.monotonic() + 2
+    _limit_silence(2)
     with suppress(OSError):
-        while time.monotonic() < give_up_at and request.environ["wsgi.input"].read(262_144):
-            pass
+        while time.monotonic() < give_up_at:
+            if not request.environ["wsgi.input"].read(16_384):
+                return
+    with suppress(OSError):
+        request.environ["gunicorn.socket"].shutdown(socket.SHUT_RD)

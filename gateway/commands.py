@@ -1,11 +1,8 @@
 """`oakgall serve`, `gateway`, `worker`, `migrate` and `keys`."""
 
-import os
 import re
-import shutil
 import socket
 import sys
-import tempfile
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -14,6 +11,7 @@ import typer
 
 from oakgall.cli import flags
 from oakgall.errors import BadInput
+from oakgall_gateway.scratch import scratch_folder
 
 if TYPE_CHECKING:
     from oakgall_gateway.settings import GatewaySettings
@@ -55,22 +53,15 @@ def gateway(
     inherited: Annotated[int | None, typer.Option("--socket", hidden=True)] = None,
 ) -> None:
     """Run the REST gateway alone. OAKGALL_<STAGE>_ADDRESS says where each service is."""
-    folder, master = tempfile.mkdtemp(prefix="oakgall-"), os.getpid()
-    # Before prometheus_client is imported. Through this folder gunicorn's processes add up their metrics.
-    os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
-    from oakgall.daemon import start_daemon
-    from oakgall_gateway.server import listen, prepare_state, run_gateway
+    with scratch_folder():
+        from oakgall.daemon import start_daemon
+        from oakgall_gateway.server import listen, prepare_state, run_gateway
 
-    try:
         own = _settings(data)
         listener = listen(own, host, port) if inherited is None else socket.socket(fileno=inherited)
         start_daemon("gateway", is_traced=False)
         prepare_state(own)
         run_gateway(own, listener)
-    finally:
-        # gunicorn's workers leave through here too.
-        if os.getpid() == master:
-            shutil.rmtree(folder, ignore_errors=True)
 
 
 def worker(

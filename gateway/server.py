@@ -101,3 +101,9 @@ class _RootLogger(Logger):  # type: ignore[misc]
     def setup(self, _: object) -> None:
         self.loglevel = logging.WARNING
         self.error_log.propagate = True
+
+    def warning(self, message: str, *arguments: object, **options: object) -> None:
+        # gunicorn quotes a malformed header or request line, which may hold a key.
+        if message.startswith("Invalid request"):
+            message, arguments = "a request was not valid HTTP", ()
+        super().warning(message, *arguments, **options)

@@ -12,7 +12,7 @@ from oakgall.plan import StageOptions, Step, plan
 from oakgall.rpc.client import RemoteStage
 from oakgall.scan import Scan
 from oakgall.settings import stage_settings
-from oakgall.v1.page_pb2 import Page
+from oakgall.v1.page_pb2 import Page, Provenance
 
 _FIRST_PORT = 50051
 
@@ -40,12 +40,14 @@ class Services:
     def run(self, steps: Sequence[Step], scan: Scan, name: str = "", layout: Page | None = None) -> Result:
         return run_chain(steps, self.runners, scan, name, layout)
 
-    def check_choices(self, steps: Sequence[Step]) -> None:
+    def check_options(self, options: StageOptions, left_out: Sequence[Step] = ()) -> None:
         """Let each service that is up refuse a wrong engine, model or option now, on a blank page."""
         page, blank = Page(), Scan(np.full((8, 8), 255, np.uint8))
-        page.regions.add(id="r1")
-        for step in steps:
-            if step.choice.ByteSize():
+        page.provenance.extend(Provenance(stage=name) for name in registry.stages())
+        for step in plan((), options):
+            if step.choice.ByteSize() and step.stage.name in self.runners.keys() - {
+                each.stage.name for each in left_out
+            }:
                 try:
                     self.runners[step.stage.name].run(blank, page, step.choice, wants_image=False)
                 except (Unavailable, Busy, TimedOut):

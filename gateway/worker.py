@@ -21,6 +21,7 @@ from oakgall_gateway.jobs import tasks, webhooks
 from oakgall_gateway.jobs.reading import PageReader, Stopping
 from oakgall_gateway.jobs.store import PageKey, blobs_of
 from oakgall_gateway.state.blobs import StorageFailed
+from oakgall_gateway.state.database import OUTAGES
 from oakgall_gateway.state.tables import jobs, workers
 
 Outcome = TypeVar("Outcome")
@@ -96,8 +97,9 @@ class Worker:
         DBOS.launch()
         # One more than the cores: a page spends part of its time in the database and on the wire.
         at_once = self._backend.settings.pages_at_once or worker_threads() + 1
+        # No job gets all the places, so one whose images come slowly leaves room for the others.
         DBOS.register_queue(
-            tasks.PAGES, worker_concurrency=at_once, partition_worker_concurrency=at_once, polling_interval_sec=0.1
+            tasks.PAGES, worker_concurrency=2 * at_once, partition_worker_concurrency=at_once, polling_interval_sec=0.1
         )
         DBOS.register_queue(tasks.CHORES, worker_concurrency=_CHORES_AT_ONCE, polling_interval_sec=0.5)
 
@@ -121,7 +123,7 @@ class Worker:
         while True:
             try:
                 return work(*arguments)
-            except (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError, StorageFailed) as error:
+            except (*OUTAGES, StorageFailed) as error:
                 log.warning("waiting for the database or the storage: %s", type(error).__name__)
                 if self._stop.wait(2):
                     raise Stopping from None
@@ -162,7 +164,12 @@ class Worker:
     def _tidy(self) -> None:
         client = self._backend.jobs.tasks.client
         done = client.list_workflows(status="SUCCESS", limit=1000, load_input=False, load_output=False)
-        if done:
-            client.delete_workflows([task.workflow_id for task in done])
+        # A task that ended in an error has left a page queued, a webhook unsent or a file undeleted.
+        broken = client.list_workflows(status="ERROR", limit=100, load_output=False)
+        for task in broken:
+            with self._backend.engine.begin() as connection:
+                self._backend.jobs.tasks.again(connection, task)
+        if done or broken:
+            client.delete_workflows([task.workflow_id for task in (*done, *broken)])
         if days := self._backend.settings.retention_days:
             self._backend.jobs.delete(jobs.c.ended_at < time.time() - 86_400 * days)

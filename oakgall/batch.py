@@ -3,7 +3,7 @@
 import itertools
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -11,12 +11,15 @@ from oakgall.chain import Result, failed_page
 from oakgall.errors import BadInput, OakgallError
 from oakgall.formats.catalogue import FORMATS, format_named
 from oakgall.formats.reading import read_layout
+from oakgall.intake import SUFFIXES, Document
 from oakgall.library import Reader
 from oakgall.outputs import OutputFolder
 from oakgall.parallel import in_parallel
 from oakgall.scan import Scan
 from oakgall.sources import FileSource, ManifestSource, Source, files_in, is_url
 from oakgall.v1.page_pb2 import Page
+
+_NOT_IMAGES = (".xml", ".txt", ".json", ".csv", ".md", ".hocr")
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,7 @@ class Batch:
         self._formats = [format_named(name) for name in formats]
         self._output = OutputFolder(output)
         self._claimed: set[str] = set()
+        self._names: set[PurePosixPath] = set()
         self._inputs: dict[str, _Input] = {}
         self.pages_read = self.failures = 0
         for location in locations:
@@ -91,12 +95,24 @@ class Batch:
         elif not path.is_dir():
             self._accept(location, FileSource(path, PurePosixPath(path.name)))
         else:
-            files = [each for each in files_in(path, self._output.folder) if not self._output.is_result(each)]
-            if not files:
-                raise BadInput("the folder holds no images")
-            for file in files:
-                with self._reporting(str(file)):
-                    self._accept(str(file), FileSource(file, PurePosixPath(file.relative_to(path).as_posix())))
+            self._add_folder(path)
+
+    def _add_folder(self, folder: Path) -> None:
+        files = files_in(folder, self._output.folder)
+        files_left = [
+            each for each in files if each.suffix.lower() not in _NOT_IMAGES and not self._output.is_result(each)
+        ]
+        # A file with an image's suffix must be one. Any other is read if it turns out to be one.
+        skipped = [each for each in files_left if each.suffix.lower() not in SUFFIXES and not _is_image(each)]
+        if skipped:
+            self._report(
+                f"{folder}: skipped {len(skipped)} file(s) in no known image format, such as {skipped[0].name}"
+            )
+        if len(skipped) == len(files_left):
+            raise BadInput("the folder holds no images")
+        for file in sorted(set(files_left) - set(skipped)):
+            with self._reporting(str(file)):
+                self._accept(str(file), FileSource(file, PurePosixPath(file.relative_to(folder).as_posix())))
 
     def _accept(self, label: str, source: Source) -> None:
         """Give the source a stem whose files belong to no other input, of this run or of an earlier one."""
@@ -113,12 +129,18 @@ class Batch:
             )
             # Some file systems tell neither case nor Unicode forms apart.
             folded = {unicodedata.normalize("NFC", name).casefold() for name in (*names, f"{stem}/")}
-            earlier = filter(None, map(self._output.source_of, names))
+            earlier = filter(
+                None, map(self._output.source_of, {*names, *(each.file_name(stem) for each in FORMATS.values())})
+            )
             if self._claimed.isdisjoint(folded) and all(
                 source.place in each or source.digest in each for each in earlier
             ):
                 break
         self._output.check(names)
+        # Namesakes in two folders are different pages. Without the suffix, a.jpg and a.png are most likely one.
+        if self._layouts and source.name in self._names:
+            raise BadInput(f"another input is also named {source.name}, and --layout-from cannot tell them apart")
+        self._names.add(source.name)
         if stem != plain:
             self._report(f"{label}: another input has the name {plain}, so its results are named {stem}")
         self._claimed |= folded
@@ -129,7 +151,7 @@ class Batch:
         source = each.source
         try:
             scan = source.scan(index)
-            result = self._reader.read_scan(scan, source.name.name, self._layout_for(source, index, scan))
+            result = self._reader.read_scan(scan, source.name.name, self._layout_for(each, index, scan))
             source.mark(index, result.page)
             single = {
                 one.file_name(each.stem, index, source.page_count): one.write([result])
@@ -156,14 +178,17 @@ class Batch:
         }
         self._output.write(files, (each.source.place, each.source.digest))
 
-    def _layout_for(self, source: Source, index: int, scan: Scan) -> Page | None:
+    def _layout_for(self, each: _Input, index: int, scan: Scan) -> Page | None:
         if self._layouts is None:
             return None
-        stem = str(source.name.with_suffix(""))
+        name, page_count = each.source.name, each.source.page_count
+        # Transkribus and OCR-D keep the XML in a folder beside the images.
+        stems = [each.stem, *(str(name.parent / folder / name.stem) for folder in ("", "page", "alto"))]
         # A file for this page alone, or one for all the pages.
         candidates = [
             (self._layouts / FORMATS[kind].file_name(stem, index, count), *place)
-            for count, place in ((source.page_count, (0, 1)), (1, (index, source.page_count)))
+            for stem in stems
+            for count, place in ((page_count, (0, 1)), (1, (index, page_count)))
             for kind in ("page", "alto")
         ]
         for path, position, count in candidates:
@@ -173,3 +198,10 @@ class Batch:
                 except BadInput as error:
                     raise BadInput(f"{path}: {error}") from None
         raise BadInput(f"--layout-from has no {candidates[0][0]}")
+
+
+def _is_image(path: Path) -> bool:
+    if path.is_file():
+        with suppress(BadInput), Document(path):
+            return True
+    return False

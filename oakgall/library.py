@@ -37,14 +37,17 @@ class Reader:
     ) -> None:
         paths = {registry.stage(name).name: str(path) for name, path in (models or {}).items()}
         self._plans = {supplied: plan(stages, options, images_for(formats), supplied) for supplied in (False, True)}
+        # A stage that is given options and does not run still has them checked, so that a slip does not go unseen.
+        mentioned = {*paths, *(options or {})}
+        self._mentioned = [step for step in plan((), options) if step.stage.name in mentioned]
         self._runners = {
             step.stage.name: LocalStage(step.stage, step.choice.name, paths.get(step.stage.name))
-            for step in self._plans[False]
+            for step in (*self._plans[False], *self._mentioned)
         }
 
     def load(self, has_layout: bool = False) -> None:
         """Load the models and check the options now, and not at the first page."""
-        for step in self._plans[has_layout]:
+        for step in (*self._plans[has_layout], *self._mentioned):
             with self._runners[step.stage.name].call(step.choice):
                 pass
 

@@ -9,7 +9,7 @@ from typing import Protocol
 from urllib.parse import unquote, urlsplit
 
 from oakgall.errors import BadInput
-from oakgall.intake import SUFFIXES, Document, read_one_page
+from oakgall.intake import Document, read_one_page
 from oakgall.scan import Scan
 from oakgall.v1.page_pb2 import Page
 
@@ -31,7 +31,7 @@ class Source(Protocol):
 
 class FileSource(Source):
     def __init__(self, path: Path, name: PurePosixPath) -> None:
-        self._path, self.name, self.place = path, name, str(path.resolve())
+        self._path, self.name, self.place = path, name, str(path.parent.resolve() / path.name)
         with Document(path) as document:
             self.page_count = len(document)
         with path.open("rb") as file:
@@ -77,18 +77,17 @@ def is_url(location: str) -> bool:
 
 
 def files_in(folder: Path, left_out: Path) -> Iterator[Path]:
-    """Images at any depth, by their suffix, without hidden files and without the folder `left_out`."""
+    """Files at any depth, without hidden ones and without the folder `left_out`."""
 
     def refuse(error: OSError) -> None:
         raise BadInput(f"cannot list {error.filename}: {error.strerror}")
 
-    for parent, folders, names in os.walk(folder, onerror=refuse):
-        folders[:] = sorted(
-            each for each in folders if each[0] != "." and Path(parent, each).resolve() != left_out.resolve()
-        )
-        yield from (
-            Path(parent, each) for each in sorted(names) if each[0] != "." and Path(each).suffix.lower() in SUFFIXES
-        )
+    seen = {left_out.resolve(), folder.resolve()}
+    for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
+        targets = {each: Path(parent, each).resolve() for each in sorted(folders) if each[0] != "."}
+        folders[:] = [each for each, target in targets.items() if target not in seen]
+        seen.update(targets.values())
+        yield from (Path(parent, each) for each in sorted(names) if each[0] != ".")
 
 
 def _name_from(url: str) -> str:

@@ -4,6 +4,7 @@ import asyncio
 import ipaddress
 import socket
 import ssl
+import zlib
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -94,7 +95,7 @@ class Web:
         headers: Mapping[str, str] | None = None,
     ) -> bytes:
         url = parse_url(text)
-        stated = {"User-Agent": f"Oakgall/{__version__}", **(headers or {})}
+        stated = {"User-Agent": f"Oakgall/{__version__}", "Accept-Encoding": "identity", **(headers or {})}
         try:
             async with asyncio.timeout(self.seconds):
                 for _ in range(_MOST_REDIRECTS + 1):
@@ -109,8 +110,8 @@ class Web:
                         url = parse_url(str(url.join(response.headers["location"])))
         except TimeoutError:
             raise FetchFailed(f"{shown(text)} took more than {self.seconds:g} s") from None
-        except (httpx.HTTPError, httpx.InvalidURL) as error:
-            raise FetchFailed(f"cannot reach {shown(text)}: {error or type(error).__name__}") from None
+        except (httpx.HTTPError, httpx.InvalidURL, zlib.error) as error:
+            raise FetchFailed(f"cannot reach {shown(text)}: {str(error) or type(error).__name__}") from None
         raise BadInput(f"{shown(text)} redirects more than {_MOST_REDIRECTS} times")
 
     async def _send(self, client: httpx.AsyncClient, request: httpx.Request) -> httpx.Response:
@@ -142,9 +143,14 @@ async def _body_of(response: httpx.Response, url: str, most_bytes: int) -> bytes
     too_large = TooLarge(f"{shown(url)} is over the limit of {most_bytes / 1e6:g} MB")
     if int(response.headers.get("content-length", 0)) > most_bytes:
         raise too_large
-    body = bytearray()
-    async for chunk in response.aiter_bytes():
-        body += chunk
+    # Some servers compress unasked. httpx would inflate without a limit.
+    encoding, inflater, body = (
+        response.headers.get("content-encoding", "").lower(),
+        zlib.decompressobj(wbits=31),
+        bytearray(),
+    )
+    async for chunk in response.aiter_raw():
+        body += inflater.decompress(chunk, most_bytes + 1 - len(body)) if encoding == "gzip" else chunk
         if len(body) > most_bytes:
             raise too_large
     return bytes(body)

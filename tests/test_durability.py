@@ -3,6 +3,7 @@
 import resource
 import shutil
 import signal
+import threading
 
 import psutil
 import pytest
@@ -73,6 +74,31 @@ def test_a_small_job_passes_a_large_one(fleet, light_service):
     fleet.worker()
     assert ended(api, small)["ended_at"] < ended(api, large)["ended_at"]
     assert numbers_in(api, large) == list(range(300))
+
+
+def test_a_job_whose_images_hang_leaves_room_for_another(fleet, light_service, site):
+    fleet.env |= {**light_service, **QUICK, "OAKGALL_ALLOWED_URL_HOSTS": site.host}
+    api, released = fleet.gateway().client, threading.Event()
+    slow = submitted(api, json={"images": [site.serve("/hangs", lambda _: released.wait(100) and numbered(0))] * 8})
+    fleet.worker()
+    until(lambda: site.requests_to("/hangs"))
+    assert numbers_in(api, submitted(api, files=pages(1))) == [0]
+    assert api.get(f"/v1/jobs/{slow}").json()["progress"] == {"total": 8, "finished": 0, "failed": 0}
+    released.set()
+
+
+def test_a_task_that_ends_in_an_unforeseen_error_is_run_again(fleet, light_service):
+    fleet.env |= {**light_service, **QUICK}
+    api, engine = fleet.gateway().client, connect(GatewaySettings(data=fleet.env["OAKGALL_DATA"]))
+    with engine.begin() as connection:
+        connection.exec_driver_sql(
+            "CREATE TRIGGER fault BEFORE UPDATE OF result ON pages BEGIN SELECT RAISE(ABORT, 'fault'); END"
+        )
+    job_id, worker = submitted(api, files=pages(1)), fleet.worker()
+    until(lambda: "fault" in worker.log.read_text())
+    with engine.begin() as connection:
+        connection.exec_driver_sql("DROP TRIGGER fault")
+    assert numbers_in(api, job_id) == [0]
 
 
 def test_a_later_release_finishes_an_earlier_ones_jobs_and_retention_ends_them(fleet, light_service, tmp_path):

@@ -4,6 +4,7 @@ import io
 import struct
 import zlib
 
+import cv2
 import numpy as np
 import pytest
 from PIL import Image, ImageOps
@@ -15,6 +16,7 @@ from tests.support.pages import Letter, book, cer, encoded
 LETTER = Letter()
 PAGE, GREY = LETTER.image, LETTER.image.convert("L")
 LEVELS = np.asarray(GREY)
+HOT = np.arange(LEVELS.size).reshape(LEVELS.shape) == 0
 BILEVEL = Image.fromarray(LEVELS > 150)
 
 
@@ -46,6 +48,10 @@ SAME = {
     "16-bit colour": lambda: tiff(levels=[LETTER.pixels.astype(np.uint16) * 257]),
     "12-bit colour in 16": lambda: tiff(levels=[LETTER.pixels.astype(np.uint16) * 16]),
     "16 bits, white is zero": lambda: tiff(levels=[65535 - LEVELS.astype(np.uint16) * 257], photometric="miniswhite"),
+    "12 bits with a hot pixel": lambda: encoded(
+        Image.fromarray(np.where(HOT, 65535, LEVELS * 16.0).astype(np.uint16)), "TIFF"
+    ),
+    "12-bit jpeg 2000": lambda: cv2.imencode(".jp2", LETTER.pixels[..., ::-1].astype(np.uint16) * 16)[1].tobytes(),
     "floats": lambda: encoded(Image.fromarray(LEVELS.astype(np.float32) / 255), "TIFF"),
     "pyramid": lambda: tiff(levels=[LEVELS, LEVELS[::2, ::2], LEVELS[::4, ::4]], tile=(128, 128), bigtiff=True),
     "ink as alpha": lambda: encoded(Image.merge("LA", (Image.new("L", PAGE.size), ImageOps.invert(GREY)))),
@@ -103,6 +109,17 @@ def test_a_file_that_is_cut_off_is_refused(kind):
     content = encoded(PAGE, kind)
     with pytest.raises(UnreadableFile, match="cut off"):
         read_one_page(content[: len(content) // 2])
+
+
+def test_white_in_a_deep_jpeg_2000_stays_white():
+    assert read_one_page(cv2.imencode(".jp2", np.full((64, 64, 3), 65535, np.uint16))[1].tobytes()).pixels.min() > 250
+
+
+def test_a_damaged_scan_in_a_pdf_is_no_blank_leaf():
+    content = encoded(PAGE, "PDF")
+    start = content.index(b"\xff\xd8")
+    with pytest.raises(UnreadableFile, match="damaged"):
+        read_one_page(content[:start] + bytes(600) + content[start + 600 :])
 
 
 def test_a_book_that_is_cut_off_does_not_lose_pages_in_silence():

@@ -96,7 +96,7 @@ def test_urls_are_fetched_once_and_may_hold_several_pages(api, site):
 
 def test_a_manifest_gives_annotations_on_its_canvases(api, site, letter):
     image = {"resource": {"@id": site.serve("/letter.jpg", letter.jpeg), "@type": "dctypes:Image"}}
-    canvas = {"@id": f"{site.url}/canvas/1", "width": 8000, "height": 6400, "images": [image]}
+    canvas = {"@id": f"{site.url}/canvas/1", "width": 8000, "height": "NaN", "images": [image]}
     manifest = site.serve(
         "/manifest", json.dumps({"@type": "sc:Manifest", "sequences": [{"canvases": [canvas]}]}).encode()
     )
@@ -167,6 +167,11 @@ def test_a_deleted_job_leaves_nothing(served, api):
     until(lambda: not files.exists())
 
 
+def test_plain_fields_cannot_fill_the_memory(api):
+    response = api.post("/v1/jobs", files=[("layout", (None, "x" * 20_000_000))] * 3)
+    assert (response.status_code, "plain fields" in response.text) == (413, True)
+
+
 def test_a_thousand_uploads_make_one_job(api):
     job_id = submitted(api, params=QUICK, files=images(*((f"{page}.png", numbered(0)) for page in range(1100))))
     assert api.post(f"/v1/jobs/{job_id}/cancel").json()["status"] == "cancelled"
@@ -185,6 +190,8 @@ def test_a_thousand_uploads_make_one_job(api):
         ({"images": ["SITE/a.png"], "stages": ["ocr"]}, "unknown stage"),
         ({"images": ["SITE/a.png"], "options": {"htr": {"decoder": "fast"}}}, "htr.decoder"),
         ({"images": [{"name": "a.png"}]}, "uploaded image"),
+        ({"images": ["SITE/a.png"], "metadata": "x" * 70_000}, "64 kB"),
+        ({"images": ["SITE/a.png"], "metadata": json.loads("[" * 255 + "]" * 255)}, "32 levels"),
         ({"pages": []}, "pages: Extra"),
     ],
 )

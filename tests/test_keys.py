@@ -97,6 +97,14 @@ def test_without_a_key_it_refuses_to_leave_loopback(tmp_path, command):
     )
 
 
+def test_a_stalled_or_garbled_request_holds_no_thread_and_logs_no_key(keyed):
+    for rest in ("Content-Length: 99999\r\n\r\nhalf", f"Authorization Bearer {FIRST_KEY}\r\n\r\n"):
+        with socket.create_connection(("127.0.0.1", int(keyed.url.rpartition(":")[2])), timeout=40) as client:
+            client.sendall(f"POST /v1/jobs HTTP/1.1\r\nHost: localhost\r\n{rest}".encode())
+            assert client.makefile("rb").read().startswith(b"HTTP/1.1 40")
+    assert FIRST_KEY not in keyed.log.read_text()
+
+
 def test_a_taken_port_is_named(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert "already in use" in cli("serve", "--port", taken.getsockname()[1], "--data", tmp_path, fails=True).stderr

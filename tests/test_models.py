@@ -124,6 +124,3 @@ def test_training_says_why_it_cannot_and_spares_a_used_folder(corpus, tmp_path):
         train("htr", recipe, find_samples([tmp_path]), tmp_path / "out", None, 1)
     with pytest.raises(BadInput, match="not empty"):
         train("htr", recipe, find_samples([corpus]), tmp_path, None, 1)
-    (tmp_path / "list.csv").write_text("image,year\na.png,14th century\n")
-    with pytest.raises(BadInput, match="line 2: cannot read the date"):
-        find_samples([tmp_path / "list.csv"])

@@ -85,6 +85,16 @@ def test_reading_order_types_and_tags_survive():
     }
 
 
+def test_lines_follow_transkribuss_index_and_keep_their_type():
+    lines = (
+        LINE.format(name).replace(">", f' custom="readingOrder {{index:{index};}} structure {{type:Rubric;}}">', 1)
+        for name, index in (("b", 10), ("a", 9))
+    )
+    page = read_layout(page_xml(f'<TextRegion id="r">{"".join(lines)}</TextRegion>'), blank())
+    again = lines_of(read_layout(write_alto(page), blank()))
+    assert [(line.id, line.markup.tags[0].label) for line in again] == [("a", "Rubric"), ("b", "Rubric")]
+
+
 def test_another_size_is_scaled_with_a_warning_and_another_shape_refused():
     content = page_xml(f'<TextRegion id="r">{LINE.format("l")}</TextRegion>')
     page = read_layout(content, blank(200, 200))
@@ -97,11 +107,11 @@ def test_another_size_is_scaled_with_a_warning_and_another_shape_refused():
 @pytest.mark.parametrize(("unit", "inch"), [("mm10", 254), ("inch1200", 1200)])
 def test_alto_units_without_a_page_size_go_by_the_resolution(unit, inch):
     box = f'HPOS="{inch}" VPOS="0" WIDTH="{inch}" HEIGHT="{inch}"'
-    words = '<String CONTENT="Re"/><SP/><String CONTENT="gis"/><HYP CONTENT="-"/>'
+    words = '<String CONTENT="Re"/><String CONTENT=","/><SP/><String CONTENT="gis"/><HYP CONTENT="-"/>'
     page = f'<Page><TextBlock><TextLine {box} BASELINE="{inch}">{words}</TextLine></TextBlock></Page>'
     content = f"<alto><Description><MeasurementUnit>{unit}</MeasurementUnit></Description>{page}</alto>"
     (read,) = lines_of(read_layout(content.encode(), blank(900, 900, dpi=300)))
-    assert (to_array(read.baseline).tolist(), read.text) == ([[300, 300], [600, 300]], "Re gis-")
+    assert (to_array(read.baseline).tolist(), read.text) == ([[300, 300], [600, 300]], "Re, gis-")
     with pytest.raises(UnreadableFile, match="resolution"):
         read_layout(content.encode(), blank())
 

@@ -72,6 +72,7 @@ def test_layout_from_keeps_the_lines_and_replaces_their_text(tmp_path, letter):
         (["--engine", "htr=magic"], "unknown htr engine 'magic'"),
         (["--option", "layout.columns=up"], "layout.columns"),
         (["--model", "htr=/nowhere"], "/nowhere is not a model folder"),
+        (["--stages", "layout", "--option", "htr.speed=9"], "'speed'"),
         (["--format", "doc"], "unknown format 'doc'"),
     ],
 )
@@ -110,6 +111,21 @@ def test_a_second_run_replaces_only_what_is_still_its_own(tmp_path):
     assert pages_in(scans / "a.json")[0]["width"] == 18
     assert [(scans / name).read_bytes() for name in ("truth.xml", "b.xml")] == [b"<mine/>", b"<corrected/>"]
     assert not [name for name in listing(scans) if name.startswith("a.enhanced.") and name != "a.enhanced.png"]
+
+
+def test_a_folder_loses_no_page_in_silence(tmp_path):
+    scans = put(tmp_path / "in", {"00000001": numbered(1), "photo.heic": b"?"})
+    (scans / "linked").symlink_to(put(tmp_path / "elsewhere", {"b.png": numbered(2)}))
+    (scans / "loop").symlink_to(scans)
+    assert "photo.heic" in run([scans], tmp_path / "out")
+    assert listing(tmp_path / "out") == ["00000001.json", "linked/b.json"]
+
+
+def test_layout_from_finds_an_exports_page_folder_and_gives_no_page_anothers_lines(tmp_path, letter):
+    export = put(tmp_path / "export", {"1.jpg": letter.jpeg, "page/1.xml": letter.xml})
+    other = put(tmp_path / "other", {"1.jpg": letter.jpeg + b"\0"})
+    assert "cannot tell them apart" in run([export, other], tmp_path / "out", layouts=export)
+    assert (listing(tmp_path / "out"), pages_in(tmp_path / "out" / "1.json")[0]["text"]) == (["1.json"], letter.text)
 
 
 def test_a_name_that_is_not_unicode_is_read(tmp_path):

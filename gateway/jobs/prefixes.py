@@ -1,18 +1,22 @@
 """The folders and buckets that the operator lets jobs read from."""
 
 import itertools
-from collections.abc import Sequence
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from typing import BinaryIO
 
-from oakgall.errors import BadInput, TooLarge
+from oakgall.errors import BadInput, FetchFailed, TooLarge
 from oakgall.intake import SUFFIXES
 from oakgall_gateway.errors import Forbidden
 from oakgall_gateway.jobs.shapes import Source
-from oakgall_gateway.state.blobs import Blobs
+from oakgall_gateway.state.blobs import Blobs, StorageFailed
 
 # In an allowed prefix it stands for the caller's owner, which keeps owners out of each other's folders.
 _OWNER = "{owner}"
+
+log = logging.getLogger(__name__)
 
 
 class Prefixes:
@@ -29,7 +33,8 @@ class Prefixes:
             raise Forbidden(
                 "that prefix is not allowed; the operator lists the allowed ones in OAKGALL_ALLOWED_PREFIXES"
             )
-        names = set(itertools.islice(_store_at(root).names(below), 4 * most))
+        with _callers_files("the prefix cannot be listed: it is unreachable, or holds a name that is not UTF-8"):
+            names = set(itertools.islice(_store_at(root).names(below), 4 * most))
         paths = [path for path in map(PurePosixPath, sorted(names)) if not any(part[0] == "." for part in path.parts)]
         images = [path for path in paths if path.suffix.lower() in SUFFIXES]
         if len(images) > most or len(names) == 4 * most:
@@ -51,7 +56,18 @@ class Prefixes:
             _folder_of(root).resolve()
         ):
             raise Forbidden("the file is a link that leads out of the allowed folder")
-        return _store_at(root).open(name)
+        with _callers_files("the file cannot be read from its prefix"):
+            return _store_at(root).open(name)
+
+
+@contextmanager
+def _callers_files(message: str) -> Iterator[None]:
+    """Trouble with these is no outage of our own storage, which would be waited out for ever."""
+    try:
+        yield
+    except StorageFailed as error:
+        log.warning("%s: %s", message, error.__cause__)
+        raise FetchFailed(message) from None
 
 
 def _as_url(prefix: str) -> str:

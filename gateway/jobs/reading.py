@@ -67,6 +67,10 @@ class PageReader:
         try:
             with tracing.span("page"):
                 return self._persist(key, source, Order.model_validate(job.order))
+        except StorageFailed:
+            # Not the page's fault, and no crash. The worker waits for the storage and starts it again.
+            self._backend.jobs.forgive_start(key)
+            raise
         except OakgallError as error:
             return str(error)
 
@@ -79,12 +83,15 @@ class PageReader:
             except (Busy, Unavailable, FetchFailed, TimedOut) as error:
                 kind = type(error)
                 attempts[kind] += 1
-                if attempts[kind] >= _MOST_ATTEMPTS.get(kind, np.inf) or time.monotonic() > give_up_at:
+                if (
+                    kind is StorageFailed
+                    or attempts[kind] >= _MOST_ATTEMPTS.get(kind, np.inf)
+                    or time.monotonic() > give_up_at
+                ):
                     raise
                 if kind is not Busy:
                     log.warning(
                         "a page will be tried again",
-                        exc_info=kind is StorageFailed,
                         extra={"fields": {"job": key.job_id, "cause": kind.__name__}},
                     )
                 self._pause(key, 0.5 if kind is Busy else min(attempts[kind] ** 2, 10))

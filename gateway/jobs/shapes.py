@@ -1,5 +1,6 @@
 """What callers send for a job, what they get back, and what is stored of it."""
 
+import json
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
@@ -11,8 +12,29 @@ from oakgall.plan import names_in
 JobStatus = Literal["queued", "running", "finished", "failed", "cancelled"]
 ACTIVE = ("queued", "running")
 
+
+def _small(value: Any) -> Any:
+    """It is stored with every page, and pydantic cannot write out what is nested too deeply."""
+    level = [value]
+    for _ in range(32):
+        level = [
+            inner
+            for each in level
+            if isinstance(each, dict | list)
+            for inner in (each.values() if isinstance(each, dict) else each)
+        ]
+    if level or len(json.dumps(value, ensure_ascii=False).encode()) > 64_000:
+        raise ValueError("it may have 64 kB, and 32 levels")
+    return value
+
+
+Small = Annotated[JsonValue, BeforeValidator(_small)]
 Url = Annotated[str, Field(max_length=8000)]
-StageNames = Annotated[list[str], BeforeValidator(lambda value: names_in(value) if isinstance(value, str) else value)]
+StageNames = Annotated[
+    list[str],
+    Field(fail_fast=True),
+    BeforeValidator(lambda value: names_in(value) if isinstance(value, str) else value),
+]
 
 
 class Strict(BaseModel):
@@ -20,10 +42,10 @@ class Strict(BaseModel):
 
 
 class CallersOwn(Strict):
-    external_id: str | int | None = None
+    external_id: Annotated[str, Field(max_length=8000)] | int | None = None
     """Your own id. It comes back unchanged."""
-    metadata: JsonValue = None
-    """Any JSON. It comes back unchanged."""
+    metadata: Small = None
+    """Any JSON of up to 64 kB. It comes back unchanged."""
 
 
 class ImageEntry(CallersOwn):
@@ -47,15 +69,16 @@ class Order(CallersOwn):
 
     stages: StageNames = []
     """All by default."""
-    options: dict[str, dict[str, JsonValue]] = {}
+    options: Annotated[dict[str, dict[str, JsonValue]], BeforeValidator(_small)] = {}
     """By stage: an engine's options, and `engine`, `model` and `image`."""
     webhook: Webhook | None = None
 
 
+Image = Annotated[ImageEntry, BeforeValidator(lambda value: {"url": value} if isinstance(value, str) else value)]
+
+
 class JobRequest(Order):
-    images: list[
-        Annotated[ImageEntry, BeforeValidator(lambda value: {"url": value} if isinstance(value, str) else value)]
-    ] = []
+    images: list[Image] = Field(default=[], fail_fast=True)
     manifest: Url | None = None
     """The URL of a IIIF Presentation 2 or 3 manifest."""
     prefix: Url | None = None

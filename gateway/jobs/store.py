@@ -72,7 +72,7 @@ class Jobs:
         """If the gateway dies before the job is stored, whatever was uploaded for it is removed a day later."""
         job_id = secrets.token_hex(16)
         with self.engine.begin() as connection:
-            self.tasks.chore(connection, tasks.PURGE, job_id, delay_seconds=86_400)
+            self.tasks.enqueue(connection, tasks.PURGE, job_id, delay_seconds=86_400)
         return job_id
 
     def create(
@@ -215,7 +215,7 @@ class Jobs:
             for job_id in connection.scalars(
                 jobs.delete().where(jobs.c.id.in_(chosen), *conditions).returning(jobs.c.id)
             ).all():
-                self.tasks.chore(connection, tasks.PURGE, job_id)
+                self.tasks.enqueue(connection, tasks.PURGE, job_id)
 
     def start_page(self, key: PageKey) -> tuple[Job, Source, int] | None:
         """The job, the page's source and how often it has now been started; None if it no longer needs reading."""
@@ -242,7 +242,7 @@ class Jobs:
         with self.engine.begin() as connection:
             job = self._lock(connection, key.job_id)
             if job is None:
-                self.tasks.chore(connection, tasks.PURGE, key.job_id)
+                self.tasks.enqueue(connection, tasks.PURGE, key.job_id)
             elif connection.scalar(sa.select(pages.c.source).where(key.row))["page_count"] is None:
                 connection.execute(pages.update().where(key.row).values(source=source.model_dump(mode="json")))
                 further = [_page_row(job.id, key.item, sheet, source) for sheet in range(1, source.page_count or 1)]
@@ -296,13 +296,13 @@ class Jobs:
         )
         for item, sheet in connection.execute(waiting.limit(max(0, _WINDOW - queued))).all():
             connection.execute(pages.update().where(PageKey(job_id, item, sheet).row).values(status="queued"))
-            self.tasks.read_page(connection, job_id, item, sheet)
+            self.tasks.enqueue(connection, tasks.READ_PAGE, job_id, item, sheet)
 
     def _end(self, connection: sa.Connection, job: Job, status: str) -> None:
         now = time.time()
         self._set(connection, job.id, status=status, ended_at=now)
         if job.webhook_status:
-            self.tasks.chore(connection, tasks.NOTIFY, job.id, now, 0)
+            self.tasks.enqueue(connection, tasks.NOTIFY, job.id, now, 0)
 
 
 def summary_of(job: Job) -> JobSummary:

@@ -149,7 +149,8 @@ def _check(backend: Backend, caller: Caller, request: JobRequest, items: Sequenc
     with backend.engine.connect() as connection:
         backend.jobs.check_backlog(connection, caller, page_count)
     has_layouts = all(item.layout or item.source.layout_location for item in items)
-    backend.services.check_choices(backend.services.plan(request.stages, request.options, has_layout=has_layouts))
+    backend.services.plan(request.stages, request.options, has_layout=has_layouts)
+    backend.services.check_options(request.options)
     urls = [parse_url(item.source.url) for item in items if item.source.url]
     if request.webhook:
         signer_for(request.webhook.secret)

@@ -3,7 +3,7 @@
 from typing import Any
 
 import sqlalchemy as sa
-from dbos import DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions
+from dbos import DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions, WorkflowStatus
 
 APPLICATION = "oakgall"
 # DBOS would derive a version from the code, and leave an older version's work waiting for ever. Tasks carry only ids
@@ -26,14 +26,15 @@ class Tasks:
             retry_connection_errors=False,
         )
 
-    def read_page(self, connection: sa.Connection, job_id: str, item: int, sheet: int) -> None:
-        options = EnqueueOptions(
-            workflow_name=READ_PAGE, queue_name=PAGES, queue_partition_key=job_id, app_version=VERSION
-        )
-        self.client.enqueue_in_transaction(connection, options, job_id, item, sheet)
-
-    def chore(self, connection: sa.Connection, name: str, *arguments: Any, delay_seconds: float = 0) -> None:
+    def enqueue(
+        self, connection: sa.Connection, name: str, job_id: str, *arguments: Any, delay_seconds: float = 0
+    ) -> None:
         options = EnqueueOptions(workflow_name=name, queue_name=CHORES, app_version=VERSION)
+        if name == READ_PAGE:
+            options["queue_name"], options["queue_partition_key"] = PAGES, job_id
         if delay_seconds:
             options["delay_seconds"] = delay_seconds
-        self.client.enqueue_in_transaction(connection, options, *arguments)
+        self.client.enqueue_in_transaction(connection, options, job_id, *arguments)
+
+    def again(self, connection: sa.Connection, task: WorkflowStatus) -> None:
+        self.enqueue(connection, task.name, *(task.input["args"] if task.input else ()), delay_seconds=5)

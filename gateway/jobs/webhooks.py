@@ -48,7 +48,7 @@ def notify(backend: Backend, job_id: str, ended_at: float, attempt: int) -> None
         log.warning("a webhook failed", extra={"fields": {"job": job_id, "attempt": attempt + 1}})
         if attempt < len(_PAUSES):
             with backend.engine.begin() as connection:
-                backend.jobs.tasks.chore(
+                backend.jobs.tasks.enqueue(
                     connection, tasks.NOTIFY, job_id, ended_at, attempt + 1, delay_seconds=_PAUSES[attempt]
                 )
         else:

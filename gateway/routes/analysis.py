@@ -115,9 +115,9 @@ def _answer(stages: list[str], query: StageQuery | AnalysisQuery) -> Response:
     request.max_content_length = limits.max_bytes() + (MOST_TEXT_BYTES if request.is_multipart else 1)
     with gateway().analyses.admit():
         image, layout, sent = _read_request()
-        steps = backend().services.plan(
-            stages, query.options_over(sent), images_for([query.format]), layout is not None
-        )
+        options = query.options_over(sent)
+        steps = backend().services.plan(stages, options, images_for([query.format]), layout is not None)
+        backend().services.check_options(options, left_out=steps)
 
         def sheets(document: Document) -> Iterator[Sheet]:
             for index in range(count):

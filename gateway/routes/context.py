@@ -19,9 +19,10 @@ class Gateway:
     backend: Backend
     # Whether it listens on loopback alone. Only then may it serve without keys.
     is_local: bool
-    # Reading pages and moving jobs' files have separate queues, so that neither can lock the other out.
+    # Separate queues, so that none of the three can lock the others out.
     analyses: Admission
-    transfers: Admission
+    uploads: Admission
+    downloads: Admission
 
 
 def gateway() -> Gateway:

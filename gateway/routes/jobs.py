@@ -14,7 +14,6 @@ from oakgall.errors import BadInput
 from oakgall.formats.catalogue import Format, format_named
 from oakgall.plan import ORIGINAL, makers_of_images
 from oakgall.settings import settings
-from oakgall_gateway.backend import Backend
 from oakgall_gateway.errors import Conflict
 from oakgall_gateway.jobs.reading import PageImages
 from oakgall_gateway.jobs.shapes import ACTIVE, Accepted, JobDetail, JobList, JobRequest, JobStatus
@@ -23,13 +22,15 @@ from oakgall_gateway.jobs.submission import Upload, submit
 from oakgall_gateway.rendering import ZIP, Sheet, render
 from oakgall_gateway.routes import schemas
 from oakgall_gateway.routes.analysis import FormatQuery, StagesQuery, named, stages_in_query
-from oakgall_gateway.routes.context import BEARER, backend, caller, gateway
+from oakgall_gateway.routes.context import BEARER, Gateway, backend, caller, gateway
 from oakgall_gateway.routes.uploads import bytes_of, json_of, request, shaped
 from oakgall_gateway.state.keys import Role
 from oakgall_gateway.state.tables import jobs
 
 routes = APIBlueprint("jobs", __name__, url_prefix="/v1/jobs", abp_security=BEARER, abp_responses=schemas.PROBLEMS)
 
+# A PDF is put together in memory.
+_MOST_PAGES_A_PDF = 500
 # In a form, each field of JobRequest is a part: these as text, the others as JSON.
 _TEXT_PARTS = ("external_id", "stages", "manifest", "prefix")
 _PARTS = {
@@ -79,12 +80,12 @@ def create(query: StagesQuery, header: Idempotency) -> tuple[dict[str, str], int
     """Submit a job
     Uploaded images, image URLs, a IIIF manifest or a prefix. The answer comes once the work is stored.
     """
-    who, transfers = caller(Role.LABEL), gateway().transfers
+    who, uploads = caller(Role.LABEL), gateway().uploads
     request.max_content_length = int(backend().settings.max_upload_megabytes * 1e6)
-    with transfers.admit():
+    with uploads.admit():
         wanted, images, layouts = _read_request()
         wanted.stages, wanted.options = stages_in_query() or wanted.stages, query.options_over(wanted.options)
-        with transfers.turn(settings().deadline_seconds):
+        with uploads.turn(settings().deadline_seconds):
             job = submit(backend(), who, wanted, images, layouts, header.key)
     return {"id": job.id, "status": job.status}, 202, {"Location": f"/v1/jobs/{job.id}"}
 
@@ -137,7 +138,8 @@ def delete(path: JobPath) -> Response:
 @routes.get("/<id>/result", operation_id="get_result", responses={200: schemas.Pages})
 def result(path: JobPath, query: ResultQuery) -> Response:
     """Get a job's result
-    `json`, `txt` and `pdf` hold all pages in order; the other formats come as a ZIP. In `json` each page also has its
+    `json`, `txt` and `pdf` hold all pages in order; the other formats, and `pdf` past 500 pages, come as a ZIP.
+    In `json` each page also has its
     `external_id`, `metadata` and `error`.
     """
     job, form = backend().jobs.owned(caller(Role.READ), path.id), format_named(query.format)
@@ -145,15 +147,14 @@ def result(path: JobPath, query: ResultQuery) -> Response:
         raise Conflict(f"the job is still {job.status}")
     if not (job.finished or form.shows_failed_pages):
         raise Conflict("none of the job's pages was read; its status has the causes")
+    as_zip = not form.join or (query.format == "pdf" and job.total > _MOST_PAGES_A_PDF)
     with ExitStack() as held:
-        held.enter_context(gateway().transfers.admit())
-        if form.image:
-            held.enter_context(gateway().transfers.turn(settings().deadline_seconds))
-        chunks = render(_sheets(backend(), job, form), form, as_zip=not form.join)
+        held.enter_context(gateway().downloads.admit())
+        chunks = render(_sheets(gateway(), job, form), form, as_zip)
         # The first page is made now, so that a service that is down gets its status and not a broken download.
-        response = Response(itertools.chain([next(chunks)], chunks), mimetype=form.media_type if form.join else ZIP)
+        response = Response(itertools.chain([next(chunks)], chunks), mimetype=ZIP if as_zip else form.media_type)
         response.call_on_close(held.pop_all().close)
-    return named(response, job.id + (form.suffix if form.join else ".zip"))
+    return named(response, job.id + (".zip" if as_zip else form.suffix))
 
 
 def _read_request() -> tuple[JobRequest, list[Upload], list[Upload]]:
@@ -175,18 +176,18 @@ def _read_request() -> tuple[JobRequest, list[Upload], list[Upload]]:
     return shaped(JobRequest, fields), request.parts("image"), request.parts("layout")
 
 
-def _sheets(backend: Backend, job: Job, form: Format) -> Iterator[Sheet]:
+def _sheets(own: Gateway, job: Job, form: Format) -> Iterator[Sheet]:
     """Images are not stored but made again here, so that a job need not know in advance what will be asked of it."""
+    backend = own.backend
     images, options = PageImages(backend.blobs), job.order["options"]
     makers = [makers_of_images()[form.image].name] if form.image and form.image != ORIGINAL else []
     steps = backend.services.plan(makers, options, [form.image]) if form.image and makers else []
     for stored in backend.jobs.stored_pages(job):
         page = stored.page or failed_page(stored.source.name, stored.error or "")
-        pictures = (
-            backend.services.run(steps, images.scan(stored.key, stored.source)).images
-            if form.image and stored.page
-            else {}
-        )
+        pictures = {}
+        if form.image and stored.page:
+            with own.downloads.turn(settings().deadline_seconds):
+                pictures = backend.services.run(steps, images.scan(stored.key, stored.source)).images
         beside = {"external_id": stored.source.external_id, "metadata": stored.source.metadata, "error": stored.error}
         yield Sheet(
             Result(page, pictures, beside), stored.key.sheet, stored.source.page_count or 1, stored.page is None

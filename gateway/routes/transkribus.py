@@ -5,7 +5,7 @@ import uuid
 from typing import Any
 
 from flask import Blueprint, Response
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
 from oakgall import geometry
@@ -61,11 +61,11 @@ class _Line(_Shape):
 class _Region(_Shape):
     id: str | None = None
     coords: _Points | None = None
-    lines: list[_Line] | None = None
+    lines: list[_Line] | None = Field(default=None, fail_fast=True)
 
 
 class _Content(_Shape):
-    regions: list[_Region] | None = None
+    regions: list[_Region] | None = Field(default=None, fail_fast=True)
 
 
 class _Recognition(_Shape):
@@ -126,11 +126,11 @@ def logout() -> Response:
 
 @routes.post(_PROCESSES)
 def create() -> dict[str, Any]:
-    who, transfers = caller(Role.LABEL), gateway().transfers
+    who, uploading = caller(Role.LABEL), gateway().uploads
     request.max_content_length = _MOST_BODY_BYTES
-    with transfers.admit():
+    with uploading.admit():
         body = request.whole_body()
-        with transfers.turn(settings().deadline_seconds):
+        with uploading.turn(settings().deadline_seconds):
             process = shaped(_Process, json_of(body, "the body", _MOST_BODY_BYTES))
             image, regions = process.image, process.content and process.content.regions
             if bool(image.base64) == bool(image.image_url):

@@ -5,6 +5,7 @@ import json
 import shutil
 import tempfile
 from pathlib import Path
+from types import SimpleNamespace
 from typing import IO, Any, TypeVar
 
 import flask
@@ -16,6 +17,7 @@ from oakgall_gateway.jobs.submission import Upload
 Shape = TypeVar("Shape", bound=BaseModel)
 
 MOST_TEXT_BYTES = 50_000_000
+_MOST_JSON_BYTES = 10_000_000
 
 
 class _Part(io.FileIO):
@@ -28,12 +30,30 @@ class _Part(io.FileIO):
 
 class Request(flask.Request):
     _folder: tempfile.TemporaryDirectory[str] | None = None
+    _part: _Part | None = None
     _part_count = 0
 
     def _get_file_stream(self, *_: Any, **__: Any) -> IO[bytes]:
         self._folder = self._folder or tempfile.TemporaryDirectory(prefix="oakgall-")
         self._part_count += 1
-        return _Part(Path(self._folder.name, str(self._part_count)), "w")
+        self._part = _Part(Path(self._folder.name, str(self._part_count)), "w")
+        return self._part
+
+    def _get_stream_for_parsing(self) -> Any:
+        """Werkzeug keeps a form's plain fields in memory, and limits each but not their sum."""
+        stream, in_memory = super()._get_stream_for_parsing(), 0
+
+        def read(size: int = -1) -> bytes:
+            nonlocal in_memory
+            chunk = stream.read(size)
+            in_memory += len(chunk) if self._part is None or self._part.closed else 0
+            if in_memory > MOST_TEXT_BYTES:
+                raise TooLarge(
+                    f"the form's plain fields are over {MOST_TEXT_BYTES / 1e6:g} MB in all; send them as files"
+                )
+            return chunk
+
+        return SimpleNamespace(read=read)
 
     def close(self) -> None:
         super().close()
@@ -84,7 +104,7 @@ def bytes_of(upload: Upload, most: int = MOST_TEXT_BYTES) -> bytes:
         return file.read()
 
 
-def json_of(upload: Upload, what: str, most: int = MOST_TEXT_BYTES) -> Any:
+def json_of(upload: Upload, what: str, most: int = _MOST_JSON_BYTES) -> Any:
     try:
         data = json.loads(bytes_of(upload, most))
         # Python's parser lets through NaN and halves of surrogate pairs, which could never be sent back.

@@ -14,6 +14,8 @@ from oakgall_gateway.settings import GatewaySettings
 
 # Any number; every process that migrates must use the same.
 _MIGRATION_LOCK = 0x0A6A11
+# The database is away, full, or read-only in a failover.
+OUTAGES = (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.InternalError, sa.exc.TimeoutError)
 
 
 def connect(settings: GatewaySettings) -> sa.Engine:

@@ -15,6 +15,7 @@ from oakgall.formats.markup import (
     outline_of,
     points_text,
     serialise,
+    structure_type,
     xml_text,
 )
 from oakgall.page import kind_of
@@ -83,12 +84,13 @@ class _AltoWriter:
 
     def _add_line(self, block: Element, line: Line) -> None:
         baseline = points_text(inside(line.baseline, self.page), " ") if len(line.baseline) > 1 else None
+        tags = list(line.markup.tags) or [Tag(label=label) for label in [structure_type(line.markup)] if label]
         element = self._add_placed(
             block,
             "TextLine",
             line,
             ID=self.ids.own(line.id),
-            TAGREFS=self._refer(list(line.markup.tags)),
+            TAGREFS=self._refer(tags),
             BASELINE=baseline,
         )
         # ALTO has no line without a String.

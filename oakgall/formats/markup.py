@@ -10,12 +10,14 @@ from lxml import etree
 from oakgall import geometry
 from oakgall.geometry import Array
 from oakgall.page import REGION_KINDS, lines_of
-from oakgall.v1.page_pb2 import Line, Page, Point, Region, Word
+from oakgall.v1.page_pb2 import Line, Markup, Page, Point, Region, Word
 
 Element = etree._Element
 
 _NOT_IN_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 _NOT_IN_AN_ID = re.compile("[^A-Za-z0-9._\\-\u00c0-\u00d6\u00d8-\u00f6\u00f8-\u0131]")
+_STRUCTURE_TYPE = re.compile(r"structure\s*\{[^}]*?\btype:\s*([^;}]*)")
+_SPAN = re.compile(r"\s*\b[\w-]+\s*\{[^{}]*\boffset:[^{}]*\}")
 
 
 def xml_text(text: str) -> str:
@@ -83,6 +85,17 @@ def label_of(region: Region) -> str:
     """The SegmOnto label for one of our types, and the caller's own name for any other."""
     ours = region.type in REGION_KINDS and not region.HasField("markup")
     return REGION_KINDS[region.type].segmonto if ours else region.type
+
+
+def structure_type(markup: Markup) -> str:
+    """The type in PAGE's `custom`, where Transkribus and eScriptorium keep their own."""
+    match = _STRUCTURE_TYPE.search(markup.attributes.get("custom", ""))
+    return match[1].strip() if match else ""
+
+
+def without_spans(custom: str) -> str:
+    """Without the entries that point into the text by offset. They mean nothing once the text has changed."""
+    return _SPAN.sub("", custom).strip()
 
 
 def children_of(page: Page) -> dict[str, list[Region]]:

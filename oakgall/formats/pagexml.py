@@ -19,6 +19,7 @@ from oakgall.formats.markup import (
     outline_of,
     points_text,
     serialise,
+    without_spans,
 )
 from oakgall.page import REGION_KINDS, kind_of
 from oakgall.v1.page_pb2 import Line, Markup, Page, Region, Word
@@ -36,8 +37,6 @@ _OTHER_REGIONS = "Image LineDrawing Table Map Separator Maths Chem Music Advert 
 _ELEMENTS = {name: name for name in (*_TYPES, *(f"{kind}Region" for kind in _OTHER_REGIONS.split()))}
 _ELEMENTS |= {"Illustration": "ImageRegion", "GraphicalElement": "SeparatorRegion"}
 _DIRECTIONS = ("left-to-right", "right-to-left", "top-to-bottom", "bottom-to-top")
-# Entries of `custom` that point into the text by offset. They mean nothing once HTR has replaced it.
-_SPAN_TAG = re.compile(r"\s*[\w-]+\s*\{[^}]*\boffset:[^}]*\}")
 
 
 def write_page_xml(page: Page, edition: Literal[2013, 2019] = 2019) -> bytes:
@@ -114,9 +113,7 @@ def _add_region(parent: Element, region: Region, page: Page, ids: Ids) -> Elemen
 def _add_line(holder: Element, line: Line, page: Page, ids: Ids) -> None:
     custom = line.markup.attributes.get("custom") or _structure(next((tag.label for tag in line.markup.tags), ""))
     was_read = any(step.stage == "htr" for step in page.provenance)
-    element = add(
-        holder, "TextLine", id=ids.own(line.id), custom=_SPAN_TAG.sub("", custom).strip() if was_read else custom
-    )
+    element = add(holder, "TextLine", id=ids.own(line.id), custom=without_spans(custom) if was_read else custom)
     _copy_attributes(element, line.markup, has_direction=True)
     add(element, "Coords", points=points_text(outline_of(line, page)))
     if len(line.baseline) > 1:

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,6 +11,7 @@ from lxml import etree
 
 from oakgall import geometry
 from oakgall.errors import UnreadableFile
+from oakgall.formats.markup import structure_type, without_spans
 from oakgall.geometry import Array
 from oakgall.intake import limits
 from oakgall.page import text_of
@@ -19,7 +21,7 @@ from oakgall.v1.page_pb2 import Line, Markup, Page, Point, Region, Tag
 Element = etree._Element
 
 _NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
-_STRUCTURE_TYPE = re.compile(r"structure\s*\{[^}]*?\btype:\s*([^;}]*)")
+_ORDER_INDEX = re.compile(r"readingOrder\s*\{\s*index:\s*(\d{1,9})")
 _ALTO_BLOCKS = ("TextBlock", "Illustration", "GraphicalElement", "ComposedBlock")
 _ALTO_BOX = ("HPOS", "VPOS", "WIDTH", "HEIGHT")
 _NOT_MARKUP = {"id", "ID", "BASELINE", "TAGREFS", *_ALTO_BOX}
@@ -34,8 +36,7 @@ def read_layout(content: bytes, scan: Scan, index: int = 0, page_count: int = 1)
     The scan is page `index` of a file of `page_count` pages. The layout must describe as many, or else have
     exactly one page of a single scan's shape.
     """
-    root = _parse(content)
-    pages = root.findall(".//{*}Page")
+    root, pages = (_parse if page_count == 1 else _parse_book)(content)
     if _name(root) not in ("PcGts", "alto"):
         raise UnreadableFile(f"the layout is neither PAGE nor ALTO: its root element is <{_name(root)}>")
     kind, warnings = _AltoReader if _name(root) == "alto" else _PageReader, []
@@ -58,7 +59,7 @@ def _has_shape(size: Array, scan: Scan) -> bool:
     return bool((size > 0).all() and abs(np.log(size[0] * scan.height / (size[1] * scan.width))) <= _SHAPE_TOLERANCE)
 
 
-def _parse(content: bytes) -> Element:
+def _parse(content: bytes) -> tuple[Element, list[Element]]:
     limits.check_bytes(len(content))
     parser = etree.XMLParser(resolve_entities=False, no_network=True, remove_comments=True, remove_pis=True)
     try:
@@ -68,7 +69,11 @@ def _parse(content: bytes) -> Element:
     declared: Any = root.getroottree().docinfo.internalDTD
     if (declared is not None and declared.entities()) or next(root.iter(etree.Entity), None) is not None:
         raise UnreadableFile("the layout uses XML entities, which are not read; save it with plain characters")
-    return root
+    return root, root.findall(".//{*}Page")
+
+
+# One file for all the pages of a book is parsed once, and not for each of them.
+_parse_book = lru_cache(maxsize=2)(_parse)
 
 
 def _name(element: Element) -> str:
@@ -98,8 +103,9 @@ class _Reader:
         self.page = Page()
         self.scale = np.ones(2)
         self.unit = (root.findtext("{*}Description/{*}MeasurementUnit") or "pixel").strip().lower()
-        self._stated_ids = {each.get("id") or each.get("ID") for each in root.iter()}
+        self._stated_ids = {each.get("id") or each.get("ID") for each in element.iter()}
         self._used_ids: set[str] = set()
+        self._places: dict[str, int] = {}
 
     @classmethod
     def stated_size(cls, page: Element) -> Array:
@@ -123,32 +129,42 @@ class _Reader:
             self.scale = np.full(2, dpi / _UNITS_PER_INCH[self.unit])
 
     def read(self) -> Page:
-        places: dict[str, int] = {}
         for name in self.reading_order():
-            places.setdefault(name, len(places))
-        self._read_children(self.element, "", places)
+            self._places.setdefault(name, len(self._places))
+        self._read_children(self.element, "")
         self.page.text = text_of(self.page)
         return self.page
 
-    def _read_children(self, holder: Element, parent_id: str, places: dict[str, int]) -> None:
-        def place(region: Element) -> int:
-            return min(places.get(each.get("id") or each.get("ID") or "", len(places)) for each in region.iter())
-
-        loose = [each for each in self._children(holder) if _name(each) == "TextLine"]
-        if loose and holder is self.element:
+    def _read_children(self, holder: Element, parent_id: str) -> None:
+        loose = self._in_order(holder, lines=True) if holder is self.element else []
+        if loose:
             self.page.regions.add(id=self._unique("", "r"), type="main", lines=[self._line(each) for each in loose])
-        for element in sorted(filter(self.is_region, self._children(holder)), key=place):
+        for element in self._in_order(holder, lines=False):
             markup = self.markup(element)
             region = Region(
                 id=self._id(element, "r"),
                 type=self.region_type(markup),
                 polygon=self._points(self.outline(element)),
-                lines=[self._line(each) for each in self._children(element) if _name(each) == "TextLine"],
+                lines=[self._line(each) for each in self._in_order(element, lines=True)],
                 parent_id=parent_id,
                 markup=markup,
             )
             self.page.regions.append(region)
-            self._read_children(element, region.id, places)
+            if not region.lines and (element.findtext("{*}TextEquiv/{*}Unicode") or "").strip():
+                self.page.warnings.append(f"region {region.id} has text but no lines; its text was not kept")
+            self._read_children(element, region.id)
+
+    def _in_order(self, holder: Element, lines: bool) -> list[Element]:
+        """Its lines or its regions: by the page's reading order, then by Transkribus's index, then as they stand."""
+
+        def place(element: Element) -> int:
+            return min(
+                self._places.get(each.get("id") or each.get("ID") or "", len(self._places)) for each in element.iter()
+            )
+
+        found = [each for each in self._children(holder) if self.is_region(each) != lines]
+        indexes = {each: int(match[1]) for each in found if (match := _ORDER_INDEX.search(each.get("custom", "")))}
+        return sorted(found, key=lambda each: (place(each), indexes[each] if len(indexes) == len(found) else 0))
 
     def _children(self, holder: Element) -> Iterator[Element]:
         """Regions and lines directly below, looking through wrappers such as PrintSpace."""
@@ -159,12 +175,16 @@ class _Reader:
                 yield from self._children(child)
 
     def _line(self, element: Element) -> Line:
+        stated, markup = self.text(element), self.markup(element)
+        text = " ".join(unicodedata.normalize("NFC", stated).split())
+        if text != stated.rstrip() and "custom" in markup.attributes:
+            markup.attributes["custom"] = without_spans(markup.attributes["custom"])
         return Line(
             id=self._id(element, "l"),
             baseline=self._points(self.baseline(element)),
             polygon=self._points(self.outline(element)),
-            text=" ".join(unicodedata.normalize("NFC", self.text(element)).split()),
-            markup=self.markup(element),
+            text=text,
+            markup=markup,
         )
 
     def _points(self, array: Array) -> list[Point]:
@@ -217,9 +237,8 @@ class _PageReader(_Reader):
         return _name(element).endswith("Region") or _name(element) == "TableCell"
 
     def region_type(self, markup: Markup) -> str:
-        structure = _STRUCTURE_TYPE.search(markup.attributes.get("custom", ""))
         unnamed = "" if markup.element in ("TextRegion", "TableCell") else markup.element
-        return (structure[1].strip() if structure else "") or markup.attributes.get("type", "") or unnamed
+        return structure_type(markup) or markup.attributes.get("type", "") or unnamed
 
     def reading_order(self) -> list[str]:
         def walk(group: Element) -> Iterator[str]:
@@ -299,7 +318,6 @@ class _AltoReader(_Reader):
         return np.array([(left, numbers[0]), (left + width, numbers[0])]) if on_line else _pairs("")
 
     def text(self, line: Element) -> str:
-        pieces = (
-            ("" if _name(each) == "HYP" else " ") + each.get("CONTENT", "") for each in line if _name(each) != "SP"
-        )
-        return "".join(pieces)
+        # Some tools write no SP at all. In the others' files, Strings without one between them are one word.
+        spaced = "String" if line.find("{*}SP") is None else "SP"
+        return "".join(" " * (_name(each) == spaced) + each.get("CONTENT", "") for each in line)

@@ -12,7 +12,23 @@ from oakgall.intake.raster import RasterFile
 from oakgall.scan import Scan
 
 SUFFIXES = frozenset(
-    {".jpg", ".jpeg", ".png", ".tif", ".tiff", ".jp2", ".j2k", ".jpx", ".jpf", ".webp", ".pdf", ".bmp", ".gif"}
+    {
+        ".jpg",
+        ".jpeg",
+        ".jfif",
+        ".jpe",
+        ".png",
+        ".tif",
+        ".tiff",
+        ".jp2",
+        ".j2k",
+        ".jpx",
+        ".jpf",
+        ".webp",
+        ".pdf",
+        ".bmp",
+        ".gif",
+    }
     | {".pbm", ".pgm", ".ppm", ".pnm"}
 )
 

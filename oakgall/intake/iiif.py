@@ -1,6 +1,7 @@
 """IIIF Presentation 2 and 3 manifests."""
 
 import json
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -63,9 +64,12 @@ def _canvas(canvas: Any) -> Canvas:
             quality = "native" if "image/1" in about or "image-api/1" in about else "default"
             urls.append(f"{_id_of(service).removesuffix('/info.json').rstrip('/')}/full/{size}/0/{quality}.jpg")
     urls += [_id_of(image)] if image and _id_of(image) else []
-    return Canvas(
-        _id_of(canvas), float(canvas.get("width") or 0), float(canvas.get("height") or 0), tuple(dict.fromkeys(urls))
-    )
+    return Canvas(_id_of(canvas), _size(canvas.get("width")), _size(canvas.get("height")), tuple(dict.fromkeys(urls)))
+
+
+def _size(stated: Any) -> float:
+    """0 for a size that is missing or makes no sense; the image's own is used then."""
+    return float(stated) if re.fullmatch(r"\d{1,9}(\.\d+)?", str(stated)) else 0.0
 
 
 def _chosen(body: Any) -> Any:

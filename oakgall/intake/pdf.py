@@ -41,6 +41,10 @@ class PdfFile:
             pixels = bitmap.to_numpy()
             pixels = np.array(pixels[..., :3] if colour else pixels.reshape(pixels.shape[:2]))
             bitmap.close()
+            if not np.ptp(pixels[::8, ::8]):
+                # PDFium draws nothing for an image that it cannot decode, which would pass for a blank leaf.
+                for image in page.get_objects(filter=[pdfium.raw.FPDF_PAGEOBJ_IMAGE]):
+                    image.get_bitmap().close()
             return Scan(pixels, round(scale * POINTS_PER_INCH, 1))
 
     @contextmanager

@@ -7,7 +7,7 @@ from typing import BinaryIO
 
 import cv2
 import numpy as np
-from PIL import Image, ImageOps, TiffImagePlugin, UnidentifiedImageError
+from PIL import Image, ImageFile, ImageOps, TiffImagePlugin, UnidentifiedImageError
 
 from oakgall.errors import UnreadableFile
 from oakgall.geometry import Array
@@ -21,8 +21,9 @@ _NEW_SUBFILE_TYPE, _REDUCED_OR_MASK = 254, 0b101
 _PHOTOMETRIC, _WHITE_IS_ZERO = 262, 0
 _X_RESOLUTION = 282
 _ROWS_AT_ONCE = 512
+_LONGEST_HEADER = 8_000_000
 
-# Flaws in metadata are common and harmless; damaged pixels raise errors.
+# Flaws in metadata are common and harmless.
 warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.")
 # The limit in the settings takes its place.
 Image.MAX_IMAGE_PIXELS = None
@@ -46,7 +47,10 @@ class RasterFile:
             image.seek(self._frames[index])
             limits.check_pixels(*image.size)
             dpi = _dpi_of(image)
-            is_deep_colour = image.mode == "RGB" and any(";16" in str(tile.args) for tile in image.tile)
+            is_deep_colour = image.mode in ("RGB", "RGBA") and any(";16" in str(tile.args) for tile in image.tile)
+            if image.format == "JPEG2000" and image.mode == "RGB" and self._jpeg_2000_bits() > 8:
+                # Pillow's rounding turns the brightest of these values black.
+                return Scan(_to_eight_bits(self._all_bits(index)), dpi)
             if not colour:
                 image.draft("L", None)
             ImageOps.exif_transpose(image, in_place=True)
@@ -57,7 +61,14 @@ class RasterFile:
                 return Scan(255 - pixels if is_inverted else pixels, dpi)
             pixels = _flatten(image)
             # Pillow keeps the high byte of 16-bit colour, which is nearly black if only 10 to 14 bits are in use.
-            return Scan(_to_eight_bits(self._all_bits(index)) if is_deep_colour and pixels.max() < 64 else pixels, dpi)
+            is_too_dark = is_deep_colour and _brightest(pixels, 255) < 64
+            return Scan(_to_eight_bits(self._all_bits(index)) if is_too_dark else pixels, dpi)
+
+    def _jpeg_2000_bits(self) -> int:
+        """The depth of the first component, from the header of the codestream."""
+        self._stream.seek(0)
+        header = self._stream.read(_LONGEST_HEADER).partition(b"\xff\x4f\xff\x51")[2]
+        return (header[38] & 0x7F) + 1 if header else 8
 
     def _all_bits(self, index: int) -> Array:
         self._stream.seek(0)
@@ -65,7 +76,7 @@ class RasterFile:
         _, frames = cv2.imdecodemulti(content, cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR, range=(frame, frame + 1))
         return frames[0][..., ::-1]
 
-    def _open(self) -> Image.Image:
+    def _open(self) -> ImageFile.ImageFile:
         self._stream.seek(0)
         return Image.open(self._stream, formats=_FORMATS)
 
@@ -107,9 +118,17 @@ def _dpi_of(image: Image.Image) -> float:
     return round(dpi, 1) if 1 < dpi < 100_000 else 0.0
 
 
+def _brightest(values: Array, saturated: int) -> float:
+    """Hot pixels and pure white padding say nothing of the range that the scanner used."""
+    step = 1 + max(values.shape) // 1000
+    sample = values[::step, ::step]
+    sample = sample[np.isfinite(sample) & (sample != saturated)]
+    return float(np.percentile(sample, 99.9)) if sample.size else saturated
+
+
 def _to_eight_bits(values: Array) -> Array:
     # Scanners store 10, 12 or 14 bits in 16 without saying so; only the brightest value tells.
-    brightest = float(np.nanmax(values))
+    brightest = _brightest(values, 65535)
     whites = (1, 255, 1023, 4095, 16383, 65535) if values.dtype.kind == "f" else (255, 1023, 4095, 16383, 65535)
     white = next((level for level in whites if brightest <= level), brightest)
     pixels = np.empty(values.shape, dtype=np.uint8)

@@ -86,7 +86,8 @@ class RemoteStage:
         )
         headers = ((logs.REQUEST_ID_HEADER, logs.request_id.get()), *tracing.outgoing_headers().items(), *self._marks)
         content, deadline = request.SerializeToString(), time.monotonic() + seconds
-        for pause in (*_PAUSES, None):
+        # A job's worker counts its own attempts, which stops a page that crashes a service from felling every replica.
+        for pause in (*(() if self._marks else _PAUSES), None):
             try:
                 return GetMessageClass(method.output_type).FromString(
                     send(content, deadline - time.monotonic(), headers)

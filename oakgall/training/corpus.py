@@ -2,10 +2,11 @@
 
 import csv
 import io
+import logging
 import os
 import re
 import zlib
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -21,7 +22,11 @@ from oakgall.scan import Scan
 from oakgall.v1.page_pb2 import Page
 
 SPLITS = ("train", "validation", "calibration")
-_MASK_ENDINGS = ("_target", "_gt", ".gt", "_mask", ".mask")
+_MASK_ENDING = re.compile(r"[_.](target|gt|mask)$", re.IGNORECASE)
+_MASK_FOLDERS = ("gt", "truth", "masks")
+_YES_OR_NO = dict.fromkeys(("", "1", "1.0", "true", "yes"), True) | dict.fromkeys(("0", "0.0", "false", "no"), False)
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -37,6 +42,8 @@ class Sample:
     years_are_sure: bool = True
     layout_complete: bool = True
     split: str = ""
+    # Whether it is a validation page only because the data named none.
+    is_held_back: bool = False
 
     def load(self) -> tuple[Scan, Page]:
         """The image in grey, and the truth's lines if there is any."""
@@ -65,7 +72,10 @@ def assign_splits(samples: Sequence[Sample]) -> list[Sample]:
     learnable.sort(key=lambda each: zlib.crc32(os.fsencode(each.image.name)))
     has_validation = any(each.split == "validation" for each in samples)
     held = set() if has_validation or len(learnable) < 2 else set(learnable[: max(1, len(learnable) // 10)])
-    return [replace(each, split="validation" if each in held else each.split or "train") for each in samples]
+    return [
+        replace(each, split="validation" if each in held else each.split or "train", is_held_back=each in held)
+        for each in samples
+    ]
 
 
 def sampling_weights(samples: Sequence[Sample], damping: float = 0.7) -> Array:
@@ -84,52 +94,77 @@ def _folder_samples(folder: Path) -> list[Sample]:
     files = sorted(
         path for path in folder.rglob("*") if not any(part.startswith(".") for part in path.relative_to(folder).parts)
     )
-    images = {path.with_suffix(""): path for path in files if path.suffix.lower() in SUFFIXES}
-    layouts = {path.with_suffix(""): path for path in files if path.suffix.lower() == ".xml"}
-    samples = []
-    for stem, image in images.items():
-        if stem.name.lower().endswith(_MASK_ENDINGS):
-            continue
-        name = stem.name.removesuffix("_source")
-        xml_names = (stem, Path(f"{stem}.alto"), stem.parent / "page" / name, stem.parent / "alto" / name)
-        mask_names = [
-            stem.with_name(name + case(ending)) for ending in _MASK_ENDINGS for case in (str.lower, str.upper)
-        ]
-        mask_names += [
-            stem.parent.parent / masks / name for masks in ("gt", "truth", "masks") if stem.parent.name != masks
-        ]
-        samples.append(
-            Sample(
-                image,
-                manuscript=str(image.parent),
-                group=folder.name,
-                xml=next((layouts[each] for each in xml_names if each in layouts), None),
-                mask=next((images[each] for each in mask_names if each in images), None),
-            )
+    layouts, masks, images = defaultdict[str, list[Path]](list), defaultdict[str, list[Path]](list), list[Path]()
+    for path in files:
+        if path.suffix.lower() == ".xml":
+            inner = Path(path.stem)
+            layouts[inner.stem if inner.suffix.lower() in {*SUFFIXES, ".page", ".alto"} else path.stem].append(path)
+    for path in (each for each in files if each.suffix.lower() in SUFFIXES):
+        is_mask = _MASK_ENDING.search(path.stem) or (
+            path.parent != folder and path.parent.name.lower() in _MASK_FOLDERS
         )
-    masks = {sample.mask for sample in samples}
-    return [sample for sample in samples if sample.image not in masks]
+        (masks[_MASK_ENDING.sub("", path.stem)] if is_mask and path.stem not in layouts else images).append(path)
+    namesakes = Counter(image.stem for image in images)
+
+    def partner(image: Path, candidates: list[Path]) -> Path | None:
+        """The nearest in the tree. Where names repeat, it must be beside the image, or one folder down or across."""
+        near = [
+            each
+            for each in candidates
+            if image.parent in each.parents[:2]
+            or (each.parent.parent == image.parent.parent and each.parent not in image_folders)
+        ]
+        found = near or (candidates if namesakes[image.stem] == 1 else [])
+        return min(found, key=lambda each: (each.parent != image.parent, len(each.name)), default=None)
+
+    image_folders = {image.parent for image in images}
+    samples = [
+        Sample(
+            image,
+            manuscript=str(image.parent),
+            group=folder.name,
+            xml=partner(image, layouts[image.stem]),
+            mask=partner(image, masks[image.stem.removesuffix("_source")]),
+        )
+        for image in images
+    ]
+    bare = [each.image for each in samples if not (each.xml or each.mask)]
+    if 0 < len(bare) < len(samples):
+        log.warning("%d of %d images have no XML and no mask, such as %s", len(bare), len(samples), bare[0])
+    return samples
 
 
 def _listed_samples(listing: Path, root: Path) -> list[Sample]:
     text = read_text(listing)
     for delimiter in ",;\t":
-        reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-        rows = ([cell.strip() for cell in row] for row in reader)
         # A title or a "sep=" line may stand above the header.
-        header = next((row for row in rows if "image" in map(str.lower, row)), None)
-        if header:
+        start = next(
+            (row for row, line in enumerate(text.split("\n", 20)[:20]) if "image" in _cells(line.lower(), delimiter)),
+            None,
+        )
+        if start is not None:
             break
     else:
         raise BadInput(f"{listing}: no column is named 'image'")
-    names = [re.sub(r"[\s-]+", "_", name.lower()) for name in header]
+    reader = csv.reader(
+        io.StringIO(text.split("\n", start)[-1]), delimiter=delimiter, skipinitialspace=True, strict=True
+    )
     samples = []
-    for row in filter(any, rows):
-        try:
+    try:
+        names = [re.sub(r"[\s-]+", "_", name.strip().lower()) for name in next(reader)]
+        for row in filter(any, ([cell.strip() for cell in row] for row in reader)):
+            if any(row[len(names) :]):
+                raise ValueError(
+                    f"it has more cells than the header; put quotes around a cell that holds {delimiter!r}"
+                )
             samples.append(_listed_sample(dict(zip(names, row, strict=False)), root))
-        except ValueError as error:
-            raise BadInput(f"{listing}, line {reader.line_num}: {error}") from None
+    except (ValueError, csv.Error) as error:
+        raise BadInput(f"{listing}, line {start + reader.line_num}: {error}") from None
     return samples
+
+
+def _cells(line: str, delimiter: str) -> list[str]:
+    return [cell.strip(' "') for cell in line.split(delimiter)]
 
 
 def _listed_sample(row: dict[str, str], root: Path) -> Sample:
@@ -146,21 +181,24 @@ def _listed_sample(row: dict[str, str], root: Path) -> Sample:
         raise ValueError("the image column is empty")
     if split not in ("", *SPLITS):
         raise ValueError(f"the split is {split!r}; expected one of {', '.join(SPLITS)}")
+    if (complete := row.get("layout_complete", "").lower()) not in _YES_OR_NO:
+        raise ValueError(f"layout_complete is {complete!r}; expected 1 or 0")
     return Sample(
         image,
-        manuscript=row.get("manuscript") or row.get("writer") or str(image),
+        manuscript=row.get("writer") or row.get("manuscript") or str(image),
         group=row.get("group", ""),
         xml=path("xml"),
         mask=path("mask"),
-        years=_years(row.get("not_before") or row.get("year", ""), row.get("not_after", "")),
+        years=_years(row),
         years_are_sure=row.get("date_source", "").lower() != "unverified",
-        layout_complete=row.get("layout_complete", "").lower() not in ("0", "0.0", "false", "no"),
+        layout_complete=_YES_OR_NO[complete],
         split=split,
     )
 
 
-def _years(first: str, last: str) -> tuple[int, int] | None:
-    stated = "-".join(filter(None, (first, last)))
+def _years(row: dict[str, str]) -> tuple[int, int] | None:
+    ends = (row.get("not_before", ""), row.get("not_after", ""))
+    stated = "-".join(ends) if any(ends) else row.get("year", "")
     if not stated:
         return None
     match = re.fullmatch(r"(\d{3,4})(?:\.0+)?(?:\s*[-\u2013/]\s*(\d{3,4})(?:\.0+)?)?", stated)

@@ -126,6 +126,7 @@ def _split(lines: list[TrainingLine]) -> tuple[list[TrainingLine], list[Training
     calibration = [line for line in lines if line.sample.split == "calibration"]
     others = [line for line in lines if line.sample.split != "calibration"]
     validation = [line for line in others if line.sample.split == "validation"]
-    if validation and len({line.sample.image for line in others}) >= _PAGES_TO_SPLIT_BY_PAGE:
+    has_pages_to_spare = len({line.sample.image for line in others}) >= _PAGES_TO_SPLIT_BY_PAGE
+    if validation and (has_pages_to_spare or not validation[0].sample.is_held_back):
         return [line for line in others if line.sample.split == "train"], validation, calibration
     return [line for index, line in enumerate(others) if index % 6 != 1], others[1::6], calibration

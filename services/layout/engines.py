@@ -10,13 +10,15 @@ from oakgall import geometry
 from oakgall.engine import NetworkEngine, Options, Task
 from oakgall.stage import Part
 from oakgall.v1.page_pb2 import Page
-from oakgall_services.layout.lines import find_lines
+from oakgall_services.layout.lines import find_lines, without_facing_page
 from oakgall_services.layout.regions import arrange
 
 
 class BaselineOptions(Options):
     columns: Literal["left-to-right", "right-to-left"] = "left-to-right"
     """The order in which columns, and the pages of a spread, are read."""
+    facing_page: bool = False
+    """Keep the strip of cut-off lines that a scan has caught of the page opposite."""
 
 
 class BaselineEngine(NetworkEngine[BaselineOptions]):
@@ -28,7 +30,13 @@ class BaselineEngine(NetworkEngine[BaselineOptions]):
 
     def run(self, task: Task[BaselineOptions]) -> Part:
         page, size = Page(), (task.scan.width, task.scan.height)
-        lines = find_lines(task.scan, self.network)
+        found = find_lines(task.scan, self.network)
+        lines = found if task.options.facing_page else without_facing_page(found, task.scan)
+        if len(lines) < len(found):
+            page.warnings.append(
+                f"{len(found) - len(lines)} line ends at the image's edge were taken for the facing page and left out; "
+                "the option layout.facing_page=true keeps them"
+            )
         blocks = arrange(lines, self.model.config.settings["types"], task.options.columns == "right-to-left")
         for number, block in enumerate(blocks, 1):
             region = page.regions.add(id=f"r{number}", type=block.type)

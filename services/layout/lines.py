@@ -16,9 +16,11 @@ _FIRST_LOOK_PIXELS = 600_000
 _MOST_PIXELS = 9_000_000
 # How far the size of the writing may be from the network's own before the page is read again at another scale.
 _SCALE_TOLERANCE = 1.2
-_FAINT, _SURE = 0.3, 0.45
+_FAINT, _SURE = 0.3, 0.5
 _CLEARLY_UPRIGHT = 0.75
 _STUBS_A_STRIP = 3
+# A ridge fades out before the writing does, by about this many line heights.
+_SHORTFALL = 0.15
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,6 @@ def find_lines(scan: Scan, predict: Predict) -> list[FoundLine]:
             break
     else:
         return []
-    turns = 0
     for attempt in range(2):
         wanted = min(maps.LINE_SIZE / usual_size(lines), (_MOST_PIXELS / pixels) ** 0.5, 3.0) if lines else factor
         if abs(np.log(wanted / factor)) < np.log(_SCALE_TOLERANCE + 0.15 * attempt):
@@ -72,22 +73,24 @@ def find_lines(scan: Scan, predict: Predict) -> list[FoundLine]:
     if _evidence(lines, 0) <= _CLEARLY_UPRIGHT * sum(line.length for line in lines):
         # The network is best on upright writing, so each doubtful way up gets its own look.
         looks = {0: lines} | {turns: _look(scan, factor, turns, predict) for turns in (1, 2, 3)}
-        turns = max(looks, key=lambda turns: _evidence(looks[turns], turns) * (1.0 if turns else 1.1))
-        lines = looks[turns]
-    axis = turns % 2
-    return _without_facing_page(lines, axis, (scan.width, scan.height)[axis])
+        lines = looks[max(looks, key=lambda turns: _evidence(looks[turns], turns) * (1.0 if turns else 1.1))]
+    return lines
 
 
-def _without_facing_page(lines: list[FoundLine], axis: int, side: int) -> list[FoundLine]:
+def without_facing_page(lines: list[FoundLine], scan: Scan) -> list[FoundLine]:
     """Scans often catch the line ends of the page opposite: a strip of stubs that the image's edge cuts off."""
     if not lines:
         return lines
+    axis = int(np.abs(sum(line.forward * line.length for line in lines)).argmax())
+    side = (scan.width, scan.height)[axis]
     size, longest = usual_size(lines), max(line.length for line in lines)
     spans = np.array([(line.baseline[:, axis].min(), line.baseline[:, axis].max()) for line in lines])
     is_short = np.ptp(spans, axis=1) < 0.4 * longest
+    # A register's first column also stands at the edge of a tight crop.
+    is_prose = np.array([maps.TYPES[line.type_chances.argmax()] not in ("table", "numbering") for line in lines])
     is_kept = np.ones(len(lines), dtype=bool)
     for near, far in (spans.T, side - spans.T[::-1]):
-        is_stub = is_short & (near < 0.5 * size)
+        is_stub = is_short & is_prose & (near < 0.5 * size)
         if is_stub.sum() >= _STUBS_A_STRIP:
             strip_end = far[is_stub].max()
             # In a tight crop the text itself starts at the edge, and its short lines are no stubs.
@@ -164,7 +167,7 @@ def _trace_one(points: Array, strengths: Array, values: Array) -> FoundLine | No
     )
     mass = np.bincount(sections, weights)
     knots, heights = (np.bincount(sections, weights * each)[mass > 0] / mass[mass > 0] for each in (along, across))
-    stops = np.concatenate([[first], knots, [last]])
+    stops = np.concatenate([[first - _SHORTFALL * (ascent + descent)], knots, [last + _SHORTFALL * (ascent + descent)]])
     baseline = np.column_stack([stops, np.interp(stops, knots, heights)]) @ frame + centre
     chances = np.exp(means[maps.FIRST_TYPE :] - means[maps.FIRST_TYPE :].max())
     return FoundLine(baseline, float(ascent), float(descent), forward, chances / chances.sum())

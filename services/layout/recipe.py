@@ -22,7 +22,7 @@ from oakgall.training.cache import Arrays, prepared
 from oakgall.training.corpus import Sample, sampling_weights
 from oakgall.training.recipe import Batch, Recipe
 from oakgall_services.layout import maps
-from oakgall_services.layout.lines import find_lines
+from oakgall_services.layout.lines import find_lines, without_facing_page
 
 _CROP, _CROPS_A_BATCH = 320, 8
 _POINTS_A_LINE = 24
@@ -89,7 +89,10 @@ class LayoutRecipe(Recipe):
 
     def validate(self, predict: Predict) -> float:
         pairs = [
-            (list(page.baselines), [line.baseline for line in find_lines(Scan(page.grey), predict)])
+            (
+                list(page.baselines),
+                [line.baseline for line in without_facing_page(find_lines(Scan(page.grey), predict), Scan(page.grey))],
+            )
             for page in self.validation
         ]
         return 100 - baseline_f(pairs)["f"]

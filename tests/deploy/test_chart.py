@@ -112,6 +112,7 @@ def test_gpus_add_up_and_a_rollout_frees_its_gpu_first(example, gpus):
         ("database.existingSecret=db", "needs storage.url"),
         ("services.htr.gpu=shared", "needs gpuMemoryMegabytes"),
         ("services.htr.replica=2", "replica"),
+        ("env.OAKGALL_TLS_CA=/ca", "cannot speak TLS"),
         ("apiKey.enabled=false", "enabled"),
     ],
 )

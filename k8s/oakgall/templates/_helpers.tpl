@@ -52,6 +52,7 @@ labels:
 {{- $hasExtras := or .settings.extras.volume .settings.extras.image -}}
 {{- $env := merge (dict) (ternary (dict "OAKGALL_MODELS_DIR" "/extras/models" "PYTHONPATH" "/extras/plugins") (dict) (not (not $hasExtras))) .env -}}
 {{- $env = mustMergeOverwrite $env $values.env .settings.env -}}
+{{- if or (hasKey $env "OAKGALL_TLS_CERTIFICATE") (hasKey $env "OAKGALL_TLS_CA") }}{{ fail "the kubelet's gRPC probes cannot speak TLS; encrypt between pods with a service mesh or the CNI" }}{{ end -}}
 {{- $resources := deepCopy .settings.resources -}}
 {{- if .hasGpu }}{{ $_ := set $resources.limits $values.gpu.resourceName 1 }}{{ end -}}
 {{- $tag := printf "%s%s" (default .root.Chart.AppVersion $values.image.tag) (ternary "-cuda" "" (not (not .hasGpu))) -}}
