@@ -108,10 +108,10 @@ def test_fine_tuning_learns_a_new_letter_and_resumes(corpus, tmp_path):
     assert (tmp_path / "mine" / "french.lm.safetensors").exists()
 
 
-def test_a_request_names_the_operators_model_and_its_language(configure, tmp_path, letter):
+def test_a_request_names_the_operators_model_and_its_language(corpus, configure, tmp_path, letter):
     folder = shutil.copytree(shipped("htr").folder, tmp_path / "htr" / "ours")
     (text := tmp_path / "text.txt").write_text(letter.text)
-    cli("lm", "recipes", text, "--model", folder)
+    cli("lm", "recipes", text, corpus, "--model", folder)
     configure(models_dir=tmp_path)
     page = to_data(next(Reader(["htr"], {"htr": {"model": "ours", "language": "recipes"}}).read(letter.jpeg)).page)
     assert (page["provenance"][1]["model"][:5], page["extras"]["htr"]) == ("ours@", {"language_model": "recipes"})

@@ -14,7 +14,7 @@ from oakgall.errors import UnreadableFile
 from oakgall.formats.markup import structure_type, without_spans
 from oakgall.geometry import Array
 from oakgall.intake import limits
-from oakgall.page import text_of
+from oakgall.page import lines_of, text_of
 from oakgall.scan import Scan
 from oakgall.v1.page_pb2 import Line, Markup, Page, Point, Region, Tag
 
@@ -37,9 +37,7 @@ def read_layout(content: bytes, scan: Scan, index: int = 0, page_count: int = 1)
     exactly one page of a single scan's shape.
     """
     root, pages = (_parse if page_count == 1 else _parse_book)(content)
-    if _name(root) not in ("PcGts", "alto"):
-        raise UnreadableFile(f"the layout is neither PAGE nor ALTO: its root element is <{_name(root)}>")
-    kind, warnings = _AltoReader if _name(root) == "alto" else _PageReader, []
+    kind, warnings = _reader_for(root), []
     if len(pages) != page_count:
         mismatch = f"the layout describes {len(pages)} page(s), but the image file has {page_count}"
         fitting = [place for place, each in enumerate(pages) if _has_shape(kind.stated_size(each), scan)]
@@ -53,6 +51,18 @@ def read_layout(content: bytes, scan: Scan, index: int = 0, page_count: int = 1)
     reader.page.warnings.extend(warnings)
     reader.fit(scan)
     return reader.read()
+
+
+def transcriptions_in(content: bytes) -> list[str]:
+    """The text of each line, for which no image is needed."""
+    root, pages = _parse(content)
+    return [line.text for page in pages for line in lines_of(_reader_for(root)(root, page).read())]
+
+
+def _reader_for(root: Element) -> type["_Reader"]:
+    if _name(root) not in ("PcGts", "alto"):
+        raise UnreadableFile(f"the layout is neither PAGE nor ALTO: its root element is <{_name(root)}>")
+    return _AltoReader if _name(root) == "alto" else _PageReader
 
 
 def _has_shape(size: Array, scan: Scan) -> bool:

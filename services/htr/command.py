@@ -6,17 +6,25 @@ from typing import Annotated
 
 import typer
 
+from oakgall.cli.train import Root
 from oakgall.errors import BadInput
 
 
 def lm(
     name: Annotated[str, typer.Argument(help="What requests will call it: --option htr.language=NAME.")],
-    texts: Annotated[list[Path], typer.Argument(help="UTF-8 text files.", exists=True, dir_okay=False)],
+    texts: Annotated[
+        list[Path], typer.Argument(help="UTF-8 text files; or folders and CSV lists of transcribed pages.", exists=True)
+    ],
     model: Annotated[Path, typer.Option(help="The folder of the HTR model that gets it.")],
+    group: Annotated[str, typer.Option(help="Only these groups of a CSV, comma-separated.")] = "",
+    root: Root = None,
 ) -> None:
-    """Build a character language model from plain text, and add it to an HTR model."""
+    """Build a character language model from text or transcriptions, and add it to an HTR model."""
     from oakgall.files import read_text, write_atomically
+    from oakgall.formats.reading import transcriptions_in
     from oakgall.models import Model
+    from oakgall.plan import names_in
+    from oakgall.training.corpus import find_samples
     from oakgall_services.htr.alphabet import training_text
     from oakgall_services.htr.decoding import AUTO
     from oakgall_services.htr.ngrams import SUFFIX, NgramModel
@@ -24,7 +32,13 @@ def lm(
     if name == AUTO or not re.fullmatch(r"[\w-]+", name):
         raise BadInput(f"{name!r} cannot name a language model; use letters, digits and hyphens")
     folder = Model.open(model, "htr").folder
-    lines = [text for path in texts for line in read_text(path).splitlines() if (text := training_text(line))]
+    corpora = [path for path in texts if path.is_dir() or path.suffix.lower() in (".csv", ".tsv")]
+    found = [line for path in texts if path not in corpora for line in read_text(path).splitlines()]
+    for sample in find_samples(corpora, root):
+        # Held-back pages stay out, or their scores would flatter the model.
+        if sample.xml and sample.split in ("", "train") and sample.group in (names_in(group) or [sample.group]):
+            found += transcriptions_in(sample.xml.read_bytes())
+    lines = list(filter(None, map(training_text, found)))
     if not lines:
         raise BadInput("the files hold no text")
     write_atomically(folder / f"{name}{SUFFIX}", NgramModel.count(lines).to_bytes())
