@@ -22,7 +22,7 @@ def to_array(points: Iterable[Point]) -> Array:
 
 def to_points(array: Array, width: int, height: int) -> list[Point]:
     """Whole pixels inside an image of that size."""
-    inside = np.rint(np.clip(array, 0, (width - 1, height - 1))).astype(int)
+    inside = np.rint(np.minimum(np.maximum(array, 0), (width - 1, height - 1))).astype(int)
     return [Point(x=x, y=y) for x, y in inside.tolist()]
 
 

@@ -58,6 +58,7 @@ def engine_names(stage_name: str) -> list[str]:
     return sorted(_entry_points(stage_name).names)
 
 
+@cache
 def engine_class(stage_name: str, name: str) -> EngineClass:
     if name not in engine_names(stage_name):
         raise unknown(f"{stage_name} engine", name, engine_names(stage_name))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -21,11 +22,11 @@ PAPER_LEVEL = 32
 LINE_ROWS = 44
 MAX_WIDTH = 16_000
 ASCENT_SHARE = 0.72
-_BOX_SHARE = 0.8
 _MIN_CONTRAST = 28
+_PAGE_SIZES, _LINE_SIZES, _GRID_COLUMNS = 1.1, 1.18, 4
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Placement:
     """Where a line lies, and how many pixels of the page one pixel of its strip covers."""
 
@@ -35,10 +36,11 @@ class Placement:
     descent: float
     step: float
 
-    @property
+    @cached_property
     def width(self) -> int:
         return max(2, round(geometry.length_of(self.baseline) / self.step)) + 2 * OVERHANG
 
+    @cached_property
     def track(self) -> tuple[Array, Array]:
         """For each column of the strip, its point on the baseline and the unit vector that points up from there."""
         points = geometry.resample(self.baseline, self.width - 2 * OVERHANG)
@@ -47,7 +49,7 @@ class Placement:
         tangents /= np.hypot(tangents[:, :1], tangents[:, 1:]) + 1e-9
         beyond = np.arange(1, OVERHANG + 1)[:, None] * self.step
         points = np.vstack([points[0] - beyond[::-1] * tangents[0], points, points[-1] + beyond * tangents[-1]])
-        return points, geometry.upward(np.pad(tangents, ((OVERHANG, OVERHANG), (0, 0)), mode="edge"))
+        return points, geometry.upward(tangents.take(np.arange(len(points)) - OVERHANG, axis=0, mode="clip"))
 
 
 def place_lines(scan: Scan, lines: Sequence[Line]) -> list[Placement | None]:
@@ -74,10 +76,26 @@ def place_lines(scan: Scan, lines: Sequence[Line]) -> list[Placement | None]:
             ascent, descent = ASCENT_SHARE * usual, (1 - ASCENT_SHARE) * usual
             outline = geometry.band(baseline, ascent, descent)
         # One outline is a noisy measure of the writing's size, and the page's median ignores headings.
-        size = min((ascent + descent + usual) / 2, float(max(scan.width, scan.height)))
-        step = max(size / LINE_ROWS, geometry.length_of(baseline) / MAX_WIDTH)
-        placements.append(Placement(baseline, outline, ascent, descent, step))
+        # A network's doubtful letters flip when its input shifts by a pixel. With sizes and columns on fixed grids,
+        # two copies of one scan are cut alike, although their lines are found a little differently.
+        size = _rounded(usual, _PAGE_SIZES) * _rounded((ascent + descent + usual) / (2 * usual), _LINE_SIZES)
+        step = max(min(size, max(scan.width, scan.height)) / LINE_ROWS, geometry.length_of(baseline) / MAX_WIDTH)
+        placements.append(Placement(_on_grid(baseline, _GRID_COLUMNS * step), outline, ascent, descent, step))
     return placements
+
+
+def _rounded(value: float, ratio: float) -> float:
+    """To the nearest power of the ratio."""
+    return float(ratio ** round(np.log(value) / np.log(ratio)))
+
+
+def _on_grid(baseline: Array, spacing: float) -> Array:
+    """Its ends moved outward, to where the nearer axis of the page passes a multiple of `spacing`."""
+    forward = geometry.direction_of(baseline)
+    axis = int(np.abs(forward).argmax())
+    start, end = baseline[[0, -1], axis] * np.sign(forward[axis])
+    before, after = np.array([start % spacing, -end % spacing]) / abs(forward[axis])
+    return np.vstack([baseline[0] - before * forward, baseline[1:-1], baseline[-1] + after * forward])
 
 
 def place_crop(scan: Scan) -> Placement | None:
@@ -86,8 +104,8 @@ def place_crop(scan: Scan) -> Placement | None:
     if min(grey.shape) < 4 or np.ptp(cv2.blur(grey, (3, 3))) < 12:
         return None
     baseline = estimate_baseline(grey)
-    # A box is taller than its line by the slope, and by the longest strokes.
-    size = _BOX_SHARE * max(scan.height - abs(baseline[1, 1] - baseline[0, 1]), scan.height / 3)
+    # A box is taller than its line by the slope.
+    size = max(scan.height - abs(baseline[1, 1] - baseline[0, 1]), scan.height / 3)
     step = max(size / LINE_ROWS, scan.width / MAX_WIDTH)
     outline = geometry.rectangle(0, 0, scan.width - 1, scan.height - 1)
     return Placement(baseline, outline, ASCENT_SHARE * size, (1 - ASCENT_SHARE) * size, step)
@@ -97,7 +115,7 @@ def cut(scan: Scan, placement: Placement, spare_rows: int = 0) -> Array:
     """The line as an 8-bit strip with even contrast. Training asks for spare rows above and below to jitter in."""
     halvings = max(0, int(np.log2(placement.step) + 0.4))
     source = scan.positive(halvings)
-    points, up = placement.track()
+    points, up = placement.track
     points = (points + 0.5) / 2**halvings - 0.5
     offsets = (BASELINE_ROW - np.arange(-spare_rows, HEIGHT + spare_rows)) * placement.step / 2**halvings
     # remap takes no source over 32,767 pixels a side, so it gets only the line's surroundings.

@@ -49,5 +49,6 @@ def test_a_seventh_stage_gets_serving_metrics_and_a_route(fleet, tmp_path, lette
 
 @pytest.mark.parametrize(("stage", "engine"), [("layout", "kraken"), ("htr", "kraken"), ("htr", "trocr")])
 def test_a_missing_extra_gives_the_command_that_installs_it(monkeypatch, stage, engine):
+    registry.engine_class.cache_clear()
     monkeypatch.setattr(registry.importlib.util, "find_spec", lambda _: None)
     assert f"pip install 'oakgall[{engine}]'" in registry.describe_engine(stage, engine).error

@@ -108,7 +108,7 @@ def children_of(page: Page) -> dict[str, list[Region]]:
 
 
 def inside(points: Iterable[Point], page: Page) -> Array:
-    return np.clip(geometry.to_array(points), 0, (page.width - 1, page.height - 1)).astype(int)
+    return np.minimum(np.maximum(geometry.to_array(points), 0), (page.width - 1, page.height - 1)).astype(int)
 
 
 def outline_of(item: Region | Line | Word, page: Page) -> Array:

@@ -60,7 +60,7 @@ class CtcEngine(NetworkEngine[CtcOptions], LineRecogniser[CtcOptions]):
 
     def _line(self, placed: PlacedLine, words: list[ReadWord]) -> Line:
         line = Line()
-        points, up = placed.placement.track()
+        points, up = placed.placement.track
         tops, bottoms = points + up * placed.placement.ascent, points - up * placed.placement.descent
         for word in words:
             start, end = (min(column, len(points) - 1) for column in (word.start, word.end))

@@ -16,6 +16,7 @@ _FIRST_LOOK_PIXELS = 600_000
 _MOST_PIXELS = 9_000_000
 # How far the size of the writing may be from the network's own before the page is read again at another scale.
 _SCALE_TOLERANCE = 1.2
+_SCALE_STEP = 1.3
 _FAINT, _SURE = 0.3, 0.5
 _CLEARLY_UPRIGHT = 0.75
 _STUBS_A_STRIP = 3
@@ -68,7 +69,8 @@ def find_lines(scan: Scan, predict: Predict) -> list[FoundLine]:
         wanted = min(maps.LINE_SIZE / usual_size(lines), (_MOST_PIXELS / pixels) ** 0.5, 3.0) if lines else factor
         if abs(np.log(wanted / factor)) < np.log(_SCALE_TOLERANCE + 0.15 * attempt):
             break
-        factor = wanted
+        # On a coarse ladder, so that two copies of one scan are read at the very same scale.
+        factor = first * _SCALE_STEP ** round(np.log(wanted / first) / np.log(_SCALE_STEP))
         lines = _look(scan, factor, 0, predict)
     if _evidence(lines, 0) <= _CLEARLY_UPRIGHT * sum(line.length for line in lines):
         # The network is best on upright writing, so each doubtful way up gets its own look.
