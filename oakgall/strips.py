@@ -65,8 +65,12 @@ def place_lines(scan: Scan, lines: Sequence[Line]) -> list[Placement | None]:
         geometry.extent_of(baseline, outline) if baseline is not None and len(outline) > 2 else (0.0, 0.0)
         for baseline, outline in zip(baselines, outlines, strict=True)
     ]
-    sizes = [sum(extent) for extent in extents if sum(extent) >= 4]
-    usual = float(np.median(sizes)) if sizes else _size_from_spacing(scan, baselines)
+    measured = [
+        (sum(extent), geometry.length_of(baseline))
+        for extent, baseline in zip(extents, baselines, strict=True)
+        if baseline is not None and sum(extent) >= 4
+    ]
+    usual = _usual_size(*np.array(measured).T) if measured else _size_from_spacing(scan, baselines)
     placements: list[Placement | None] = []
     for baseline, outline, (ascent, descent) in zip(baselines, outlines, extents, strict=True):
         if baseline is None:
@@ -75,13 +79,19 @@ def place_lines(scan: Scan, lines: Sequence[Line]) -> list[Placement | None]:
         if ascent + descent < 4:
             ascent, descent = ASCENT_SHARE * usual, (1 - ASCENT_SHARE) * usual
             outline = geometry.band(baseline, ascent, descent)
-        # One outline is a noisy measure of the writing's size, and the page's median ignores headings.
+        # One outline is a noisy measure of the writing's size, and the page's usual size ignores headings.
         # A network's doubtful letters flip when its input shifts by a pixel. With sizes and columns on fixed grids,
         # two copies of one scan are cut alike, although their lines are found a little differently.
         size = _rounded(usual, _PAGE_SIZES) * _rounded((ascent + descent + usual) / (2 * usual), _LINE_SIZES)
         step = max(min(size, max(scan.width, scan.height)) / LINE_ROWS, geometry.length_of(baseline) / MAX_WIDTH)
         placements.append(Placement(_on_grid(baseline, _GRID_COLUMNS * step), outline, ascent, descent, step))
     return placements
+
+
+def _usual_size(sizes: Array, lengths: Array) -> float:
+    """A mean near the median, by length, so that one short line more or less hardly moves it."""
+    middle = np.median(sizes)
+    return float(np.average(np.clip(sizes, middle / 1.5, middle * 1.5), weights=lengths))
 
 
 def _rounded(value: float, ratio: float) -> float:

@@ -28,7 +28,7 @@ _SPANS = 56
 
 
 class DatingRecipe(Recipe):
-    measure = "mean of the years outside the true range"
+    measure = "expected miss in years"
     free_axes = {}
     learning_rate = 1.5e-3
     borrows_from = "htr"
@@ -72,11 +72,13 @@ class DatingRecipe(Recipe):
         return functional.cross_entropy(output, targets[0], label_smoothing=0.02)
 
     def validate(self, predict: Predict) -> float:
-        years = [
-            self.timeline.dating(self.timeline.distribution(self._logits(page, predict))).year
+        # The whole distribution and not its median, which on a few manuscripts would pick weights by luck.
+        middles = self.timeline.edges[:-1] + self.timeline.span_years / 2
+        misses = [
+            self.timeline.distribution(self._logits(page, predict))
+            @ [years_outside(year, *_years(page)) for year in middles]
             for page in self.validation
         ]
-        misses = [years_outside(year, *_years(page)) for year, page in zip(years, self.validation, strict=True)]
         return float(np.average(misses, weights=_equal_manuscripts(self.validation)))
 
     def finish(self, folder: Path, start: Model | None) -> None:
