@@ -1,6 +1,8 @@
 """What the long-running processes have in common."""
 
+import ctypes
 import os
+import platform
 import signal
 import sys
 import threading
@@ -17,11 +19,15 @@ from oakgall.tracing import start_tracing
 # that they are ready.
 SUPERVISED = "OAKGALL_SUPERVISED"
 
+_M_ARENA_MAX = -8
 _to_supervisor: int | None = None
 
 
 def start_daemon(component: str, is_traced: bool = True) -> None:
     global _to_supervisor
+    if platform.libc_ver()[0] == "glibc":
+        # By default each of a server's many threads gets a heap of its own, which stays as large as its largest page.
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
     log_as_json(component)
     if is_traced:
         start_tracing(component)

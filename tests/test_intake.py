@@ -6,6 +6,7 @@ import zlib
 
 import cv2
 import numpy as np
+import pypdfium2
 import pytest
 from PIL import Image, ImageOps
 
@@ -97,6 +98,23 @@ def test_every_page_of_a_file_is_there(kind):
     with Document(book([Image.new("L", (side, side), 200) for side in (64, 32, 50)], kind)) as document:
         assert [document.scan(index).width for index in (2, 0, 1)] == [50, 64, 32]
         assert len(document) == 3
+
+
+@pytest.mark.parametrize("dpi", [72, 137, 300, 400, 600])
+@pytest.mark.parametrize("size", [(800, 640), (791, 613)])
+def test_a_pdfs_scan_is_not_resampled(dpi, size):
+    page = PAGE.crop((0, 0, *size))
+    from_pdf, from_jpeg = (
+        read_one_page(encoded(page, kind, resolution=dpi, quality=95)).pixels for kind in ("PDF", "JPEG")
+    )
+    assert np.abs(from_pdf.astype(int) - from_jpeg).max() <= 2
+
+
+def test_a_pdfs_rotation_is_applied():
+    document = pypdfium2.PdfDocument(encoded(PAGE.rotate(90, expand=True), "PDF", resolution=300, quality=95))
+    document[0].set_rotation(90)
+    document.save(turned_back := io.BytesIO())
+    assert np.abs(read_one_page(turned_back.getvalue()).pixels.astype(int) - LETTER.pixels).mean() < 2
 
 
 def test_the_resolution_is_kept_and_never_made_up():

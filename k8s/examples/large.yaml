@@ -16,13 +16,11 @@ services:
     resources: {requests: {cpu: "1"}}
   dating: *light
   writer: *light
-  layout: &heavy
-    autoscaling: {maxReplicas: 12}
+  layout: *light
+  binarization: &heavy
+    autoscaling: {maxReplicas: 8}
     resources: {requests: {cpu: "1"}}
-  binarization: *heavy
-  htr:
-    <<: *heavy
-    autoscaling: {maxReplicas: 16}
+  htr: *heavy
 
 ingress: {enabled: true, host: oakgall.example.org, tlsSecretName: oakgall-tls}
 monitoring: {enabled: true}

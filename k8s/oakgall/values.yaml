@@ -32,11 +32,11 @@ services:
   enhancement:
     resources: {requests: {cpu: 100m, memory: 256Mi}, limits: {cpu: "1", memory: 2Gi}}
   binarization:
-    resources: {requests: {cpu: 500m, memory: 384Mi}, limits: {cpu: "1", memory: 1536Mi}}
+    resources: {requests: {cpu: 500m, memory: 512Mi}, limits: {cpu: "1", memory: 1536Mi}}
   layout:
-    resources: {requests: {cpu: 250m, memory: 384Mi}, limits: {cpu: "1", memory: 1536Mi}}
+    resources: {requests: {cpu: 100m, memory: 256Mi}, limits: {cpu: "1", memory: 1536Mi}}
   htr:
-    resources: {requests: {cpu: 500m, memory: 384Mi}, limits: {cpu: "1", memory: 1536Mi}}
+    resources: {requests: {cpu: 400m, memory: 256Mi}, limits: {cpu: "1", memory: 1536Mi}}
   dating:
     resources: {requests: {cpu: 100m, memory: 256Mi}, limits: {cpu: "1", memory: 1Gi}}
   writer:
@@ -56,7 +56,7 @@ gateway:
   enabled: true
   httpWorkers: 1
   pagesAtOnce: 2
-  resources: {requests: {cpu: 250m, memory: 384Mi}, limits: {cpu: "1", memory: 3Gi}}
+  resources: {requests: {cpu: 250m, memory: 512Mi}, limits: {cpu: "1", memory: 3Gi}}
 
 worker:
   pagesAtOnce: 2

@@ -23,8 +23,8 @@ _USUAL_DPI = 300
 # The largest page that viewers accept, in points.
 _LONGEST_SIDE = 14_400
 _LONGEST_JPEG_SIDE = 65_000
-# Where a font's baseline lies in the height of a word.
-_DESCENT = 0.2
+# In heights of a word: the font's size, and how far above the bottom its baseline lies.
+_FONT_SIZE, _DESCENT = 0.83, 0.2
 
 
 def write_pdf_page(scan: Scan, page: Page) -> bytes:
@@ -119,7 +119,7 @@ class _InvisibleFont:
         word = raw.FPDFPageObj_CreateTextObj(self._document, self._font, 1.0)
         raw.FPDFText_SetCharcodes(word, (ctypes.c_uint32 * len(codes))(*codes), len(codes))
         raw.FPDFTextObj_SetTextRenderMode(word, raw.FPDF_TEXTRENDERMODE_INVISIBLE)
-        raw.FPDFPageObj_Transform(word, *across, *up, *(bottom_left + _DESCENT * up))
+        raw.FPDFPageObj_Transform(word, *across, *(_FONT_SIZE * up), *(bottom_left + _DESCENT * up))
         raw.FPDFPage_InsertObject(sheet, word)
 
     def close(self) -> None:

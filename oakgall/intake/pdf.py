@@ -10,6 +10,7 @@ import numpy as np
 import pypdfium2 as pdfium
 
 from oakgall.errors import UnreadableFile
+from oakgall.geometry import Array
 from oakgall.intake import limits
 from oakgall.scan import Scan
 
@@ -35,12 +36,7 @@ class PdfFile:
             scale = _pixels_per_point(page)
             width, height = (max(1, round(side * scale)) for side in page.get_size())
             limits.check_pixels(width, height)
-            # PDFium rounds the size up; one pixel too many would resample the whole scan.
-            exact = min((width - 0.01) / page.get_width(), (height - 0.01) / page.get_height())
-            bitmap = page.render(scale=exact, grayscale=not colour, rev_byteorder=True)
-            pixels = bitmap.to_numpy()
-            pixels = np.array(pixels[..., :3] if colour else pixels.reshape(pixels.shape[:2]))
-            bitmap.close()
+            pixels = _render(page, width, height)
             if not np.ptp(pixels[::8, ::8]):
                 # PDFium draws nothing for an image that it cannot decode, which would pass for a blank leaf.
                 for image in page.get_objects(filter=[pdfium.raw.FPDF_PAGEOBJ_IMAGE]):
@@ -57,6 +53,20 @@ class PdfFile:
                     yield document
             except pdfium.PdfiumError as error:
                 raise UnreadableFile(f"the PDF is cut off, damaged or locked by a password: {error}") from None
+
+
+def _render(page: pdfium.PdfPage, width: int, height: int) -> Array:
+    raw = pdfium.raw
+    bitmap = pdfium.PdfBitmap.new_native(width, height, raw.FPDFBitmap_BGR, rev_byteorder=True)
+    bitmap.fill_rect((255, 255, 255, 255), 0, 0, width, height)
+    # A hair inside the bitmap. PDFium rounds an image's box outward, and one pixel too many would blur all of the scan.
+    inset = 0.05
+    across, down = (width - 2 * inset) / page.get_width(), (height - 2 * inset) / page.get_height()
+    matrix, clip = raw.FS_MATRIX(across, 0, 0, down, inset, inset), raw.FS_RECTF(0, 0, width, height)
+    raw.FPDF_RenderPageBitmapWithMatrix(bitmap, page, matrix, clip, raw.FPDF_ANNOT | raw.FPDF_REVERSE_BYTE_ORDER)
+    pixels = np.array(bitmap.to_numpy())
+    bitmap.close()
+    return pixels
 
 
 def _pixels_per_point(page: pdfium.PdfPage) -> float:

@@ -29,7 +29,7 @@ class TrainingLine:
 
 def load_lines(samples: Sequence[Sample]) -> list[TrainingLine]:
     lines = []
-    for sample, arrays in prepared([each for each in samples if each.xml], "strips-1", _cut_page):
+    for sample, arrays in prepared([each for each in samples if each.xml], "strips-2", _cut_page):
         pieces = np.split(arrays["strips"], arrays["widths"].cumsum(), axis=1)[:-1]
         lines += [TrainingLine(sample, piece, str(text)) for piece, text in zip(pieces, arrays["texts"], strict=True)]
     return lines

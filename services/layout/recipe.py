@@ -50,7 +50,7 @@ class LayoutRecipe(Recipe):
 
     def __init__(self, samples: Sequence[Sample], start: ModelConfig | None) -> None:
         usable = [each for each in samples if each.xml and each.layout_complete and each.split != "calibration"]
-        pages = [_Page(sample, **arrays) for sample, arrays in prepared(usable, "layout-1", _prepare)]
+        pages = [_Page(sample, **arrays) for sample, arrays in prepared(usable, "layout-2", _prepare)]
         pages = [page for page in pages if len(page.baselines)]
         self.training = [page for page in pages if page.sample.split == "train"]
         self.validation = [page for page in pages if page.sample.split == "validation"][:50]
