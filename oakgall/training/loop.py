@@ -1,7 +1,6 @@
 """The training loop of every stage: timed, resumable, and never worse on held-back data than where it started."""
 
 import logging
-import math
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -95,9 +94,9 @@ class _Run:
                 progress.steps += 1
                 progress.seconds = time.monotonic() - began
                 if progress.seconds - checked >= between_checks and progress.seconds < seconds - between_checks / 4:
-                    self.check(float(np.mean(losses)))
+                    self.check(losses)
                     checked, losses = progress.seconds, []
-            self.check(float(np.mean(losses)) if losses else math.nan)
+            self.check(losses)
 
     def step(self, *batch: np.ndarray, rate: float) -> float:
         inputs, *targets = (torch.from_numpy(array).to(self.device) for array in batch)
@@ -109,7 +108,7 @@ class _Run:
         self.optimizer.step(rate)
         return loss.item()
 
-    def check(self, loss: float = math.nan) -> float:
+    def check(self, losses: Sequence[float] = ()) -> float:
         """Validate, remember the weights if they are the best so far, and write a checkpoint."""
         progress, network = self.progress, self.recipe.network
         network.eval()
@@ -117,8 +116,9 @@ class _Run:
         if progress.best_error is None or error < progress.best_error:
             progress.best_error = error
             self.best = {name: value.clone() for name, value in network.state_dict().items()}
+        loss = f"loss {np.mean(losses):.3f}, " if losses else ""
         log.info(
-            "%.1f min, step %d: loss %.3f, %s %.2f (best %.2f)",
+            "%.1f min, step %d: %s%s %.2f (best %.2f)",
             *(progress.seconds / 60, progress.steps, loss, self.recipe.measure, error, progress.best_error),
         )
         tensors = _prefixed("network", network.state_dict()) | _prefixed("best", self.best)
