@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import numpy as np
 
@@ -44,14 +45,11 @@ class Services:
         """Let each service that is up refuse a wrong engine, model or option now, on a blank page."""
         page, blank = Page(), Scan(np.full((8, 8), 255, np.uint8))
         page.provenance.extend(Provenance(stage=name) for name in registry.stages())
+        asked = self.runners.keys() - {each.stage.name for each in left_out}
         for step in plan((), options):
-            if step.choice.ByteSize() and step.stage.name in self.runners.keys() - {
-                each.stage.name for each in left_out
-            }:
-                try:
+            if step.choice.ByteSize() and step.stage.name in asked:
+                with suppress(Unavailable, Busy, TimedOut):
                     self.runners[step.stage.name].run(blank, page, step.choice, wants_image=False)
-                except (Unavailable, Busy, TimedOut):
-                    continue
 
     def not_serving(self, names: Iterable[str] | None = None) -> list[str]:
         asked = list(self.runners if names is None else names)

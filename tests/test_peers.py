@@ -6,13 +6,9 @@ from oakgall import Reader, geometry
 from oakgall.formats.catalogue import FORMATS
 from oakgall.page import lines_of
 from oakgall.scoring import baseline_f
-from tests.support.pages import Letter, cer
+from tests.support.pages import Letter, baselines, cer
 
 pytestmark = pytest.mark.peers
-
-
-def baselines(page):
-    return [geometry.to_array(line.baseline) for line in lines_of(page)]
 
 
 @pytest.mark.parametrize("name", ["page", "alto"])

@@ -12,7 +12,7 @@ from oakgall.plan import plan
 from oakgall.scan import Scan
 from oakgall.scoring import baseline_f, ink_scores
 from oakgall.v1.page_pb2 import Page
-from tests.support.pages import Letter, cer, encoded
+from tests.support.pages import Letter, baselines, cer, encoded
 
 BLANKS = {
     "grainy": np.random.default_rng(0).normal(205, 14, (900, 700)).clip(0, 255).astype(np.uint8),
@@ -20,10 +20,6 @@ BLANKS = {
     "one pixel": np.full((1, 1), 255, np.uint8),
     "a thread": np.full((2, 9000), 255, np.uint8),
 }
-
-
-def baselines(page):
-    return [geometry.to_array(line.baseline) for line in lines_of(page)]
 
 
 def test_a_letter_gets_all_three_answers(letter, result):

@@ -10,7 +10,9 @@ import pytest
 from lxml import etree
 from PIL import Image
 
+from oakgall import geometry
 from oakgall.formats.pagexml import write_page_xml
+from oakgall.page import lines_of
 from oakgall.scoring import error_rates
 from oakgall.synth import SAMPLE_TEXT, Style, render_page
 from tests.support.processes import ROOT
@@ -45,6 +47,10 @@ def book(images, kind="TIFF", **options):
 def numbered(number):
     """A tiny page that can be told from any other by its width."""
     return encoded(Image.new("L", (16 + number, 16), 240))
+
+
+def baselines(page):
+    return [geometry.to_array(line.baseline) for line in lines_of(page)]
 
 
 def cer(truth, reading):
