@@ -44,7 +44,7 @@ class LineRecogniser(Engine[OwnOptions]):
         lines = lines_of(page)
         placed = []
         for line, placement in zip(lines, place_lines(task.scan, lines), strict=True):
-            for name in ("text", "confidence", "words"):
+            for name in ("text", "confidence", "words", "lattice"):
                 line.ClearField(name)
             if placement:
                 placed.append((line, PlacedLine(task.scan, placement)))

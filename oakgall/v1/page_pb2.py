@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from google.protobuf import struct_pb2 as google_dot_protobuf_dot_struct__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15oakgall/v1/page.proto\x12\noakgall.v1\x1a\x1cgoogle/protobuf/struct.proto\"\xcd\x03\n\x04Page\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05width\x18\x02 \x01(\x05\x12\x0e\n\x06height\x18\x03 \x01(\x05\x12\x0c\n\x04text\x18\x04 \x01(\t\x12#\n\x07regions\x18\x05 \x03(\x0b\x32\x12.oakgall.v1.Region\x12\"\n\x06\x64\x61ting\x18\x06 \x01(\x0b\x32\x12.oakgall.v1.Dating\x12\"\n\x06writer\x18\x07 \x01(\x0b\x32\x12.oakgall.v1.Writer\x12\x10\n\x08warnings\x18\x08 \x03(\t\x12*\n\nprovenance\x18\t \x03(\x0b\x32\x16.oakgall.v1.Provenance\x12,\n\x0b\x65nhancement\x18\n \x01(\x0b\x32\x17.oakgall.v1.Enhancement\x12.\n\x0c\x62inarization\x18\x0b \x01(\x0b\x32\x18.oakgall.v1.Binarization\x12\x0b\n\x03\x64pi\x18\x0c \x01(\x01\x12,\n\x06\x65xtras\x18\r \x03(\x0b\x32\x1c.oakgall.v1.Page.ExtrasEntry\x1a\x46\n\x0b\x45xtrasEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12&\n\x05value\x18\x02 \x01(\x0b\x32\x17.google.protobuf.Struct:\x02\x38\x01\"\x1d\n\x05Point\x12\t\n\x01x\x18\x01 \x01(\x05\x12\t\n\x01y\x18\x02 \x01(\x05\"\x9e\x01\n\x06Region\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04type\x18\x02 \x01(\t\x12\"\n\x07polygon\x18\x03 \x03(\x0b\x32\x11.oakgall.v1.Point\x12\x1f\n\x05lines\x18\x04 \x03(\x0b\x32\x10.oakgall.v1.Line\x12\x11\n\tparent_id\x18\x05 \x01(\t\x12\"\n\x06markup\x18\x06 \x01(\x0b\x32\x12.oakgall.v1.Markup\"\xc2\x01\n\x04Line\x12\n\n\x02id\x18\x01 \x01(\t\x12#\n\x08\x62\x61seline\x18\x02 \x03(\x0b\x32\x11.oakgall.v1.Point\x12\"\n\x07polygon\x18\x03 \x03(\x0b\x32\x11.oakgall.v1.Point\x12\x0c\n\x04text\x18\x04 \x01(\t\x12\x12\n\nconfidence\x18\x05 \x01(\x01\x12\x1f\n\x05words\x18\x06 \x03(\x0b\x32\x10.oakgall.v1.Word\x12\"\n\x06markup\x18\x07 \x01(\x0b\x32\x12.oakgall.v1.Markup\"L\n\x04Word\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\x12\n\nconfidence\x18\x02 \x01(\x01\x12\"\n\x07polygon\x18\x03 \x03(\x0b\x32\x11.oakgall.v1.Point\"\xa3\x01\n\x06Markup\x12\x0f\n\x07\x65lement\x18\x01 \x01(\t\x12\x36\n\nattributes\x18\x02 \x03(\x0b\x32\".oakgall.v1.Markup.AttributesEntry\x12\x1d\n\x04tags\x18\x03 \x03(\x0b\x32\x0f.oakgall.v1.Tag\x1a\x31\n\x0f\x41ttributesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"1\n\x03Tag\x12\n\n\x02id\x18\x01 \x01(\t\x12\r\n\x05label\x18\x02 \x01(\t\x12\x0f\n\x07\x65lement\x18\x03 \x01(\t\"8\n\x06\x44\x61ting\x12\x0c\n\x04year\x18\x01 \x01(\x05\x12\x10\n\x08\x65\x61rliest\x18\x02 \x01(\x05\x12\x0e\n\x06latest\x18\x03 \x01(\x05\"T\n\x06Writer\x12\x11\n\tembedding\x18\x01 \x03(\x01\x12(\n\x07matches\x18\x02 \x03(\x0b\x32\x17.oakgall.v1.WriterMatch\x12\r\n\x05model\x18\x03 \x01(\t\"*\n\x0bWriterMatch\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05score\x18\x02 \x01(\x01\"G\n\x0b\x45nhancement\x12\r\n\x05steps\x18\x01 \x03(\t\x12\x14\n\x0cskew_degrees\x18\x02 \x01(\x01\x12\x13\n\x0bto_original\x18\x03 \x03(\x01\"!\n\x0c\x42inarization\x12\x11\n\tink_share\x18\x01 \x01(\x01\"\xb6\x01\n\nProvenance\x12\r\n\x05stage\x18\x01 \x01(\t\x12\x0e\n\x06\x65ngine\x18\x02 \x01(\t\x12\r\n\x05model\x18\x03 \x01(\t\x12\x34\n\x07options\x18\x04 \x03(\x0b\x32#.oakgall.v1.Provenance.OptionsEntry\x12\x14\n\x0cmilliseconds\x18\x05 \x01(\x05\x1a.\n\x0cOptionsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x42\x33\n\x0eorg.oakgall.v1B\tPageProtoP\x01Z\x14oakgall/v1;oakgallv1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15oakgall/v1/page.proto\x12\noakgall.v1\x1a\x1cgoogle/protobuf/struct.proto\"\xcd\x03\n\x04Page\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05width\x18\x02 \x01(\x05\x12\x0e\n\x06height\x18\x03 \x01(\x05\x12\x0c\n\x04text\x18\x04 \x01(\t\x12#\n\x07regions\x18\x05 \x03(\x0b\x32\x12.oakgall.v1.Region\x12\"\n\x06\x64\x61ting\x18\x06 \x01(\x0b\x32\x12.oakgall.v1.Dating\x12\"\n\x06writer\x18\x07 \x01(\x0b\x32\x12.oakgall.v1.Writer\x12\x10\n\x08warnings\x18\x08 \x03(\t\x12*\n\nprovenance\x18\t \x03(\x0b\x32\x16.oakgall.v1.Provenance\x12,\n\x0b\x65nhancement\x18\n \x01(\x0b\x32\x17.oakgall.v1.Enhancement\x12.\n\x0c\x62inarization\x18\x0b \x01(\x0b\x32\x18.oakgall.v1.Binarization\x12\x0b\n\x03\x64pi\x18\x0c \x01(\x01\x12,\n\x06\x65xtras\x18\r \x03(\x0b\x32\x1c.oakgall.v1.Page.ExtrasEntry\x1a\x46\n\x0b\x45xtrasEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12&\n\x05value\x18\x02 \x01(\x0b\x32\x17.google.protobuf.Struct:\x02\x38\x01\"\x1d\n\x05Point\x12\t\n\x01x\x18\x01 \x01(\x05\x12\t\n\x01y\x18\x02 \x01(\x05\"\x9e\x01\n\x06Region\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04type\x18\x02 \x01(\t\x12\"\n\x07polygon\x18\x03 \x03(\x0b\x32\x11.oakgall.v1.Point\x12\x1f\n\x05lines\x18\x04 \x03(\x0b\x32\x10.oakgall.v1.Line\x12\x11\n\tparent_id\x18\x05 \x01(\t\x12\"\n\x06markup\x18\x06 \x01(\x0b\x32\x12.oakgall.v1.Markup\"\xe8\x01\n\x04Line\x12\n\n\x02id\x18\x01 \x01(\t\x12#\n\x08\x62\x61seline\x18\x02 \x03(\x0b\x32\x11.oakgall.v1.Point\x12\"\n\x07polygon\x18\x03 \x03(\x0b\x32\x11.oakgall.v1.Point\x12\x0c\n\x04text\x18\x04 \x01(\t\x12\x12\n\nconfidence\x18\x05 \x01(\x01\x12\x1f\n\x05words\x18\x06 \x03(\x0b\x32\x10.oakgall.v1.Word\x12\"\n\x06markup\x18\x07 \x01(\x0b\x32\x12.oakgall.v1.Markup\x12$\n\x07lattice\x18\x08 \x01(\x0b\x32\x13.oakgall.v1.Lattice\"H\n\x07Lattice\x12\x0f\n\x07letters\x18\x01 \x01(\t\x12\r\n\x05\x63osts\x18\x02 \x03(\x05\x12\r\n\x05sizes\x18\x03 \x03(\x05\x12\x0e\n\x06starts\x18\x04 \x03(\x05\"{\n\x04Word\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\x12\n\nconfidence\x18\x02 \x01(\x01\x12\"\n\x07polygon\x18\x03 \x03(\x0b\x32\x11.oakgall.v1.Point\x12-\n\x0c\x61lternatives\x18\x04 \x03(\x0b\x32\x17.oakgall.v1.Alternative\"/\n\x0b\x41lternative\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\x12\n\nconfidence\x18\x02 \x01(\x01\"\xa3\x01\n\x06Markup\x12\x0f\n\x07\x65lement\x18\x01 \x01(\t\x12\x36\n\nattributes\x18\x02 \x03(\x0b\x32\".oakgall.v1.Markup.AttributesEntry\x12\x1d\n\x04tags\x18\x03 \x03(\x0b\x32\x0f.oakgall.v1.Tag\x1a\x31\n\x0f\x41ttributesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"1\n\x03Tag\x12\n\n\x02id\x18\x01 \x01(\t\x12\r\n\x05label\x18\x02 \x01(\t\x12\x0f\n\x07\x65lement\x18\x03 \x01(\t\"8\n\x06\x44\x61ting\x12\x0c\n\x04year\x18\x01 \x01(\x05\x12\x10\n\x08\x65\x61rliest\x18\x02 \x01(\x05\x12\x0e\n\x06latest\x18\x03 \x01(\x05\"u\n\x06Writer\x12\x11\n\tembedding\x18\x01 \x03(\x01\x12(\n\x07matches\x18\x02 \x03(\x0b\x32\x17.oakgall.v1.WriterMatch\x12\r\n\x05model\x18\x03 \x01(\t\x12\r\n\x05slope\x18\x04 \x01(\x01\x12\x10\n\x08midpoint\x18\x05 \x01(\x01\"*\n\x0bWriterMatch\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05score\x18\x02 \x01(\x01\"G\n\x0b\x45nhancement\x12\r\n\x05steps\x18\x01 \x03(\t\x12\x14\n\x0cskew_degrees\x18\x02 \x01(\x01\x12\x13\n\x0bto_original\x18\x03 \x03(\x01\"!\n\x0c\x42inarization\x12\x11\n\tink_share\x18\x01 \x01(\x01\"\xb6\x01\n\nProvenance\x12\r\n\x05stage\x18\x01 \x01(\t\x12\x0e\n\x06\x65ngine\x18\x02 \x01(\t\x12\r\n\x05model\x18\x03 \x01(\t\x12\x34\n\x07options\x18\x04 \x03(\x0b\x32#.oakgall.v1.Provenance.OptionsEntry\x12\x14\n\x0cmilliseconds\x18\x05 \x01(\x05\x1a.\n\x0cOptionsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x42\x33\n\x0eorg.oakgall.v1B\tPageProtoP\x01Z\x14oakgall/v1;oakgallv1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -48,27 +48,31 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_REGION']._serialized_start=563
   _globals['_REGION']._serialized_end=721
   _globals['_LINE']._serialized_start=724
-  _globals['_LINE']._serialized_end=918
-  _globals['_WORD']._serialized_start=920
-  _globals['_WORD']._serialized_end=996
-  _globals['_MARKUP']._serialized_start=999
-  _globals['_MARKUP']._serialized_end=1162
-  _globals['_MARKUP_ATTRIBUTESENTRY']._serialized_start=1113
-  _globals['_MARKUP_ATTRIBUTESENTRY']._serialized_end=1162
-  _globals['_TAG']._serialized_start=1164
-  _globals['_TAG']._serialized_end=1213
-  _globals['_DATING']._serialized_start=1215
-  _globals['_DATING']._serialized_end=1271
-  _globals['_WRITER']._serialized_start=1273
-  _globals['_WRITER']._serialized_end=1357
-  _globals['_WRITERMATCH']._serialized_start=1359
-  _globals['_WRITERMATCH']._serialized_end=1401
-  _globals['_ENHANCEMENT']._serialized_start=1403
-  _globals['_ENHANCEMENT']._serialized_end=1474
-  _globals['_BINARIZATION']._serialized_start=1476
-  _globals['_BINARIZATION']._serialized_end=1509
-  _globals['_PROVENANCE']._serialized_start=1512
-  _globals['_PROVENANCE']._serialized_end=1694
-  _globals['_PROVENANCE_OPTIONSENTRY']._serialized_start=1648
-  _globals['_PROVENANCE_OPTIONSENTRY']._serialized_end=1694
+  _globals['_LINE']._serialized_end=956
+  _globals['_LATTICE']._serialized_start=958
+  _globals['_LATTICE']._serialized_end=1030
+  _globals['_WORD']._serialized_start=1032
+  _globals['_WORD']._serialized_end=1155
+  _globals['_ALTERNATIVE']._serialized_start=1157
+  _globals['_ALTERNATIVE']._serialized_end=1204
+  _globals['_MARKUP']._serialized_start=1207
+  _globals['_MARKUP']._serialized_end=1370
+  _globals['_MARKUP_ATTRIBUTESENTRY']._serialized_start=1321
+  _globals['_MARKUP_ATTRIBUTESENTRY']._serialized_end=1370
+  _globals['_TAG']._serialized_start=1372
+  _globals['_TAG']._serialized_end=1421
+  _globals['_DATING']._serialized_start=1423
+  _globals['_DATING']._serialized_end=1479
+  _globals['_WRITER']._serialized_start=1481
+  _globals['_WRITER']._serialized_end=1598
+  _globals['_WRITERMATCH']._serialized_start=1600
+  _globals['_WRITERMATCH']._serialized_end=1642
+  _globals['_ENHANCEMENT']._serialized_start=1644
+  _globals['_ENHANCEMENT']._serialized_end=1715
+  _globals['_BINARIZATION']._serialized_start=1717
+  _globals['_BINARIZATION']._serialized_end=1750
+  _globals['_PROVENANCE']._serialized_start=1753
+  _globals['_PROVENANCE']._serialized_end=1935
+  _globals['_PROVENANCE_OPTIONSENTRY']._serialized_start=1889
+  _globals['_PROVENANCE_OPTIONSENTRY']._serialized_end=1935
 # @@protoc_insertion_point(module_scope)

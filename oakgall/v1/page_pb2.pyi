@@ -69,7 +69,7 @@ class Region(_message.Message):
     def __init__(self, id: _Optional[str] = ..., type: _Optional[str] = ..., polygon: _Optional[_Iterable[_Union[Point, _Mapping]]] = ..., lines: _Optional[_Iterable[_Union[Line, _Mapping]]] = ..., parent_id: _Optional[str] = ..., markup: _Optional[_Union[Markup, _Mapping]] = ...) -> None: ...
 
 class Line(_message.Message):
-    __slots__ = ("id", "baseline", "polygon", "text", "confidence", "words", "markup")
+    __slots__ = ("id", "baseline", "polygon", "text", "confidence", "words", "markup", "lattice")
     ID_FIELD_NUMBER: _ClassVar[int]
     BASELINE_FIELD_NUMBER: _ClassVar[int]
     POLYGON_FIELD_NUMBER: _ClassVar[int]
@@ -77,6 +77,7 @@ class Line(_message.Message):
     CONFIDENCE_FIELD_NUMBER: _ClassVar[int]
     WORDS_FIELD_NUMBER: _ClassVar[int]
     MARKUP_FIELD_NUMBER: _ClassVar[int]
+    LATTICE_FIELD_NUMBER: _ClassVar[int]
     id: str
     baseline: _containers.RepeatedCompositeFieldContainer[Point]
     polygon: _containers.RepeatedCompositeFieldContainer[Point]
@@ -84,17 +85,40 @@ class Line(_message.Message):
     confidence: float
     words: _containers.RepeatedCompositeFieldContainer[Word]
     markup: Markup
-    def __init__(self, id: _Optional[str] = ..., baseline: _Optional[_Iterable[_Union[Point, _Mapping]]] = ..., polygon: _Optional[_Iterable[_Union[Point, _Mapping]]] = ..., text: _Optional[str] = ..., confidence: _Optional[float] = ..., words: _Optional[_Iterable[_Union[Word, _Mapping]]] = ..., markup: _Optional[_Union[Markup, _Mapping]] = ...) -> None: ...
+    lattice: Lattice
+    def __init__(self, id: _Optional[str] = ..., baseline: _Optional[_Iterable[_Union[Point, _Mapping]]] = ..., polygon: _Optional[_Iterable[_Union[Point, _Mapping]]] = ..., text: _Optional[str] = ..., confidence: _Optional[float] = ..., words: _Optional[_Iterable[_Union[Word, _Mapping]]] = ..., markup: _Optional[_Union[Markup, _Mapping]] = ..., lattice: _Optional[_Union[Lattice, _Mapping]] = ...) -> None: ...
+
+class Lattice(_message.Message):
+    __slots__ = ("letters", "costs", "sizes", "starts")
+    LETTERS_FIELD_NUMBER: _ClassVar[int]
+    COSTS_FIELD_NUMBER: _ClassVar[int]
+    SIZES_FIELD_NUMBER: _ClassVar[int]
+    STARTS_FIELD_NUMBER: _ClassVar[int]
+    letters: str
+    costs: _containers.RepeatedScalarFieldContainer[int]
+    sizes: _containers.RepeatedScalarFieldContainer[int]
+    starts: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, letters: _Optional[str] = ..., costs: _Optional[_Iterable[int]] = ..., sizes: _Optional[_Iterable[int]] = ..., starts: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class Word(_message.Message):
-    __slots__ = ("text", "confidence", "polygon")
+    __slots__ = ("text", "confidence", "polygon", "alternatives")
     TEXT_FIELD_NUMBER: _ClassVar[int]
     CONFIDENCE_FIELD_NUMBER: _ClassVar[int]
     POLYGON_FIELD_NUMBER: _ClassVar[int]
+    ALTERNATIVES_FIELD_NUMBER: _ClassVar[int]
     text: str
     confidence: float
     polygon: _containers.RepeatedCompositeFieldContainer[Point]
-    def __init__(self, text: _Optional[str] = ..., confidence: _Optional[float] = ..., polygon: _Optional[_Iterable[_Union[Point, _Mapping]]] = ...) -> None: ...
+    alternatives: _containers.RepeatedCompositeFieldContainer[Alternative]
+    def __init__(self, text: _Optional[str] = ..., confidence: _Optional[float] = ..., polygon: _Optional[_Iterable[_Union[Point, _Mapping]]] = ..., alternatives: _Optional[_Iterable[_Union[Alternative, _Mapping]]] = ...) -> None: ...
+
+class Alternative(_message.Message):
+    __slots__ = ("text", "confidence")
+    TEXT_FIELD_NUMBER: _ClassVar[int]
+    CONFIDENCE_FIELD_NUMBER: _ClassVar[int]
+    text: str
+    confidence: float
+    def __init__(self, text: _Optional[str] = ..., confidence: _Optional[float] = ...) -> None: ...
 
 class Markup(_message.Message):
     __slots__ = ("element", "attributes", "tags")
@@ -134,14 +158,18 @@ class Dating(_message.Message):
     def __init__(self, year: _Optional[int] = ..., earliest: _Optional[int] = ..., latest: _Optional[int] = ...) -> None: ...
 
 class Writer(_message.Message):
-    __slots__ = ("embedding", "matches", "model")
+    __slots__ = ("embedding", "matches", "model", "slope", "midpoint")
     EMBEDDING_FIELD_NUMBER: _ClassVar[int]
     MATCHES_FIELD_NUMBER: _ClassVar[int]
     MODEL_FIELD_NUMBER: _ClassVar[int]
+    SLOPE_FIELD_NUMBER: _ClassVar[int]
+    MIDPOINT_FIELD_NUMBER: _ClassVar[int]
     embedding: _containers.RepeatedScalarFieldContainer[float]
     matches: _containers.RepeatedCompositeFieldContainer[WriterMatch]
     model: str
-    def __init__(self, embedding: _Optional[_Iterable[float]] = ..., matches: _Optional[_Iterable[_Union[WriterMatch, _Mapping]]] = ..., model: _Optional[str] = ...) -> None: ...
+    slope: float
+    midpoint: float
+    def __init__(self, embedding: _Optional[_Iterable[float]] = ..., matches: _Optional[_Iterable[_Union[WriterMatch, _Mapping]]] = ..., model: _Optional[str] = ..., slope: _Optional[float] = ..., midpoint: _Optional[float] = ...) -> None: ...
 
 class WriterMatch(_message.Message):
     __slots__ = ("name", "score")

@@ -21,7 +21,7 @@ def search(lines: Sequence[Array], letters: Array, model: NgramModel, weight: fl
     """
     paths = []
     for start in range(0, len(lines), _LINES_AT_ONCE):
-        choices = [_choices(line) for line in lines[start : start + _LINES_AT_ONCE]]
+        choices = [choices_of(line) for line in lines[start : start + _LINES_AT_ONCE]]
         steps = max(len(symbols) for symbols, _, _ in choices)
         symbols = np.full((steps, len(choices), _SYMBOLS_A_FRAME), BLANK)
         scores = np.full(symbols.shape, -np.inf, dtype=np.float32)
@@ -34,7 +34,7 @@ def search(lines: Sequence[Array], letters: Array, model: NgramModel, weight: fl
     return paths
 
 
-def _choices(log_chances: Array) -> tuple[Array, Array, Array]:
+def choices_of(log_chances: Array) -> tuple[Array, Array, Array]:
     """The likely symbols of each step, their scores, and each frame's step. A run of certain frames is one step."""
     top = log_chances.argmax(axis=1)
     is_likely = log_chances > np.take_along_axis(log_chances, top[:, None], axis=1) - _SYMBOL_MARGIN

@@ -14,6 +14,7 @@ from oakgall.recognition import LineRecogniser, PlacedLine, Readings, summed_up
 from oakgall.v1.page_pb2 import Line
 from oakgall_services.htr.alphabet import COLUMNS_A_FRAME
 from oakgall_services.htr.decoding import AUTO, DEFAULT_WEIGHT, Decoder, ReadWord, log_chances_of
+from oakgall_services.htr.lattice import lattice_of
 from oakgall_services.htr.ngrams import load_models
 
 
@@ -24,6 +25,8 @@ class CtcOptions(Options):
     """english, french, german, medieval, one made with `oakgall lm`, or auto for the one that fits the page."""
     language_weight: float = Field(default=DEFAULT_WEIGHT, ge=0, le=2)
     """How much the language model counts against the image."""
+    lattice: bool = False
+    """Also return each line's likely letters with their probabilities, as a search index needs them."""
 
 
 class CtcEngine(NetworkEngine[CtcOptions], LineRecogniser[CtcOptions]):
@@ -44,6 +47,9 @@ class CtcEngine(NetworkEngine[CtcOptions], LineRecogniser[CtcOptions]):
         else:
             words, language = self.decoder.decode(log_chances, options.language, options.language_weight)
         readings = [self._line(line, own) for line, own in zip(lines, words, strict=True)]
+        if options.lattice:
+            for reading, line, own in zip(readings, lines, log_chances, strict=True):
+                reading.lattice.CopyFrom(lattice_of(own, self.decoder.alphabet, line.placement))
         return Readings(readings, {"language_model": language} if language else {})
 
     def _log_chances(self, lines: Sequence[PlacedLine]) -> list[Array]:

@@ -28,4 +28,13 @@ class WriterEngine(NetworkEngine[Options]):
         if patches is None:
             return Part(Page(warnings=["too little writing to describe the hand"] if task.page.regions else []))
         embedding = self.projection.embed(profile_of(self.network(patches)))
-        return Part(Page(writer=Writer(embedding=embedding.astype(float).round(5).tolist(), model=self.model_version)))
+        return Part(
+            Page(
+                writer=Writer(
+                    embedding=embedding.astype(float).round(5).tolist(),
+                    model=self.model_version,
+                    slope=12,
+                    midpoint=0.4,
+                )
+            )
+        )
