@@ -7,8 +7,9 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from oakgall.chain import Result, failed_page
+from oakgall.chain import Result, failed_page, page_of_transcript
 from oakgall.errors import BadInput, OakgallError
+from oakgall.files import read_text
 from oakgall.formats.catalogue import FORMATS, format_named
 from oakgall.formats.reading import read_layout
 from oakgall.intake import SUFFIXES, Document
@@ -46,8 +47,9 @@ class Batch:
         formats: Sequence[str],
         layouts: Path | None,
         report: Callable[[str], None],
+        transcripts: Path | None = None,
     ) -> None:
-        self._reader, self._layouts, self._report = reader, layouts, report
+        self._reader, self._layouts, self._transcripts, self._report = reader, layouts, transcripts, report
         self._formats = [format_named(name) for name in formats]
         self._output = OutputFolder(output)
         self._claimed: set[str] = set()
@@ -138,8 +140,9 @@ class Batch:
                 break
         self._output.check(names)
         # Namesakes in two folders are different pages. Without the suffix, a.jpg and a.png are most likely one.
-        if self._layouts and source.name in self._names:
-            raise BadInput(f"another input is also named {source.name}, and --layout-from cannot tell them apart")
+        if (self._layouts or self._transcripts) and source.name in self._names:
+            flag = "--layout-from" if self._layouts else "--text-from"
+            raise BadInput(f"another input is also named {source.name}, and {flag} cannot tell them apart")
         self._names.add(source.name)
         if stem != plain:
             self._report(f"{label}: another input has the name {plain}, so its results are named {stem}")
@@ -151,7 +154,8 @@ class Batch:
         source = each.source
         try:
             scan = source.scan(index)
-            result = self._reader.read_scan(scan, source.name.name, self._layout_for(each, index, scan))
+            layout, transcript = self._layout_for(each, index, scan), self._transcript_for(each, index)
+            result = self._reader.read_scan(scan, source.name.name, layout, transcript)
             source.mark(index, result.page)
             single = {
                 one.file_name(each.stem, index, source.page_count): one.write([result])
@@ -177,6 +181,14 @@ class Batch:
             if one.join
         }
         self._output.write(files, (each.source.place, each.source.digest))
+
+    def _transcript_for(self, each: _Input, index: int) -> str | None:
+        if self._transcripts is None:
+            return None
+        path = self._transcripts / f"{each.source.name.with_suffix('')}.txt"
+        if not path.is_file():
+            raise BadInput(f"--text-from has no {path}")
+        return page_of_transcript(read_text(path), index, each.source.page_count)
 
     def _layout_for(self, each: _Input, index: int, scan: Scan) -> Page | None:
         if self._layouts is None:

@@ -7,11 +7,14 @@ from typing import Any
 import cv2
 import numpy as np
 
-from oakgall.page import lines_of, text_of
+from oakgall.errors import BadInput
+from oakgall.page import fill_in_text, lines_of
 from oakgall.plan import ORIGINAL, Step
+from oakgall.records import summary_of, table_rows
 from oakgall.scan import Scan
 from oakgall.stage import StageRunner
-from oakgall.v1.page_pb2 import Page
+from oakgall.v1.page_pb2 import Page, Writer
+from oakgall.writers import add_matches
 
 
 @dataclass
@@ -46,8 +49,32 @@ def run_chain(
             page.provenance[-1].options["image"] = f'"{step.reads}"'
         if step.stage.makes_image and part.image:
             result.images[step.stage.makes_image] = Scan(part.image.pixels, scan.dpi)
-    page.text = text_of(page)
+    page.records.extend(table_rows(page))
+    fill_in_text(page)
+    if layout is not None or any("regions" in step.stage.adds for step in steps):
+        page.summary.CopyFrom(summary_of(page))
     return result
+
+
+def compare_with(page: Page, transcript: str | None, references: Mapping[str, Sequence[Writer]]) -> None:
+    """Set a finished page against what the caller knows: its text, and samples of those who may have written it."""
+    if transcript is not None:
+        from oakgall.alignment import align
+
+        align(page, transcript)
+    if references and page.HasField("writer"):
+        add_matches(page.writer, references)
+
+
+def page_of_transcript(transcript: str | None, index: int, page_count: int) -> str | None:
+    if transcript is None or page_count == 1:
+        return transcript
+    pages = transcript.split("\f")
+    if len(pages) < page_count or "".join(pages[page_count:]).strip():
+        raise BadInput(
+            f"the file has {page_count} pages, but the transcript has {len(pages)}; put a form feed between pages"
+        )
+    return pages[index]
 
 
 def failed_page(name: str, cause: str) -> Page:

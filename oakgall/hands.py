@@ -9,7 +9,7 @@ from oakgall import strips
 from oakgall.geometry import Array
 from oakgall.page import kind_of, lines_of
 from oakgall.scan import Scan
-from oakgall.v1.page_pb2 import Page
+from oakgall.v1.page_pb2 import Line, Page
 
 PATCH_WIDTH = 320
 _LEAST_INKED_COLUMNS = 100
@@ -33,12 +33,16 @@ def to_patches(pieces: Sequence[Array]) -> Array | None:
     return strips.to_batch(np.hsplit(filled, count))
 
 
-def hand_patches(scan: Scan, page: Page, most: int) -> Array | None:
-    """About `most` patches from all over the running text. Margins count only if there is nothing else."""
+def running_lines(page: Page) -> list[Line]:
+    """Margins and headings are often by other hands, so they count only if there is nothing else."""
     running = [
         line for region in page.regions if kind_of(region.type) in ("main", "table", None) for line in region.lines
     ]
-    lines = running or lines_of(page)
+    return running or lines_of(page)
+
+
+def hand_patches(scan: Scan, lines: Sequence[Line], most: int) -> Array | None:
+    """About `most` patches from all over the lines."""
     # Twice as many lines as patches is plenty, and placing every line of a dense folio is not free.
     placements = [each for each in strips.place_lines(scan, lines[:: 1 + len(lines) // (2 * most)]) if each]
     wanted = most * PATCH_WIDTH / max(1, sum(each.width for each in placements))

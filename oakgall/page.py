@@ -6,6 +6,13 @@ from typing import NamedTuple
 
 from oakgall.v1.page_pb2 import Line, Page
 
+HANDWRITTEN, PRINTED = "handwritten", "printed"
+FITS, DIFFERS, MISSING = "fits", "differs", "missing"
+# In PAGE, the `comments` of a line that has a word which does not fit. Training leaves such lines out.
+MISFIT_COMMENT = "does not fit the transcript"
+ENTRY, TABLE_ROW = "entry", "table_row"
+ENTRY_FIELDS = ("number", "name", "body", "notes")
+
 
 class RegionKind(NamedTuple):
     segmonto: str
@@ -47,6 +54,14 @@ def text_of(page: Page) -> str:
     """The running text, then the margins."""
     regions = sorted(page.regions, key=lambda region: kind_of(region.type) == "margin")
     return "\n".join(line.text for region in regions for line in region.lines if line.text)
+
+
+def fill_in_text(page: Page) -> None:
+    """Set the text of the page and of its records from the lines."""
+    page.text = text_of(page)
+    texts = {region.id: " ".join(line.text for line in region.lines if line.text) for region in page.regions}
+    for field in (field for record in page.records for field in record.fields):
+        field.text = "\n".join(filter(None, map(texts.get, field.region_ids)))
 
 
 def plain(text: str) -> str:

@@ -2,14 +2,15 @@
 
 import hashlib
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from pathlib import Path, PurePosixPath
 from typing import Protocol
 from urllib.parse import unquote, urlsplit
 
 from oakgall.errors import BadInput
-from oakgall.intake import Document, read_one_page
+from oakgall.intake import SUFFIXES, Document, read_one_page
 from oakgall.scan import Scan
 from oakgall.v1.page_pb2 import Page
 
@@ -88,6 +89,19 @@ def files_in(folder: Path, left_out: Path) -> Iterator[Path]:
         folders[:] = [each for each, target in targets.items() if target not in seen]
         seen.update(targets.values())
         yield from (Path(parent, each) for each in sorted(names) if each[0] != ".")
+
+
+def images_in(places: Iterable[Path]) -> list[Path]:
+    """The files, and the images in the folders, in the order in which a person would number them."""
+    found = []
+    for place in places:
+        images = (
+            [path for path in files_in(place, place) if path.suffix.lower() in SUFFIXES] if place.is_dir() else [place]
+        )
+        if not images:
+            raise BadInput(f"{place} holds no images")
+        found += sorted(images, key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(path)))
+    return found
 
 
 def _name_from(url: str) -> str:

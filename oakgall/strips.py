@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from oakgall import geometry
+from oakgall.bidi import is_right_to_left
 from oakgall.geometry import Array
 from oakgall.scan import Scan
 from oakgall.v1.page_pb2 import Line
@@ -36,9 +37,13 @@ class Placement:
     descent: float
     step: float
 
+    @property
+    def length(self) -> float:
+        return geometry.length_of(self.baseline)
+
     @cached_property
     def width(self) -> int:
-        return max(2, round(geometry.length_of(self.baseline) / self.step)) + 2 * OVERHANG
+        return max(2, round(self.length / self.step)) + 2 * OVERHANG
 
     @cached_property
     def track(self) -> tuple[Array, Array]:
@@ -52,14 +57,16 @@ class Placement:
         return points, geometry.upward(tangents.take(np.arange(len(points)) - OVERHANG, axis=0, mode="clip"))
 
 
-def place_lines(scan: Scan, lines: Sequence[Line]) -> list[Placement | None]:
+def place_lines(scan: Scan, lines: Sequence[Line], right_to_left: bool = False) -> list[Placement | None]:
     """A placement for each line, or None for one that has no length or lies outside the image.
 
     A missing baseline is estimated from the ink inside the outline, a missing outline from the other lines.
+    Strips are upright, so the baseline of a right-to-left line is followed from its left end.
     """
     outlines = [geometry.to_array(line.polygon) for line in lines]
     baselines = [
-        _baseline_of(scan, geometry.to_array(line.baseline), rim) for line, rim in zip(lines, outlines, strict=True)
+        _baseline_of(scan, _with_letters_above(line, right_to_left), rim)
+        for line, rim in zip(lines, outlines, strict=True)
     ]
     extents = [
         geometry.extent_of(baseline, outline) if baseline is not None and len(outline) > 2 else (0.0, 0.0)
@@ -86,6 +93,12 @@ def place_lines(scan: Scan, lines: Sequence[Line]) -> list[Placement | None]:
         step = max(min(size, max(scan.width, scan.height)) / LINE_ROWS, geometry.length_of(baseline) / MAX_WIDTH)
         placements.append(Placement(_on_grid(baseline, _GRID_COLUMNS * step), outline, ascent, descent, step))
     return placements
+
+
+def _with_letters_above(line: Line, right_to_left: bool) -> Array:
+    points = geometry.to_array(line.baseline)
+    runs_left = len(points) > 1 and geometry.direction_of(points)[0] < -0.7
+    return points[::-1] if runs_left and (right_to_left or is_right_to_left(line.text)) else points
 
 
 def _usual_size(sizes: Array, lengths: Array) -> float:

@@ -1,6 +1,7 @@
 """Flags that several commands share."""
 
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -18,6 +19,8 @@ StageName = Annotated[
         metavar="STAGE", envvar="OAKGALL_STAGE", help="enhancement, binarization, layout, htr, dating or writer."
     ),
 ]
+Pages = Annotated[list[Path], typer.Argument(metavar="INPUT...", exists=True, help="Files, or folders of them.")]
+Model = Annotated[str | None, typer.Option(help="A name or a folder; by default the shipped model.")]
 EngineOptions = Annotated[
     list[str] | None,
     typer.Option("--option", metavar="STAGE.NAME=VALUE", help="An engine's option; see `oakgall engines`. Repeatable."),

@@ -20,12 +20,23 @@ def run(
         typer.Option(
             "--format",
             envvar="OAKGALL_FORMAT",
-            help="Comma-separated: json, page, alto, txt, hocr, tei, pdf, annotations, binarized, enhanced, overlay.",
+            help="Comma-separated: json, page, alto, txt, hocr, tei, pdf, annotations, csv, "
+            "binarized, enhanced, overlay.",
         ),
     ] = "json,page",
     layout_from: Annotated[
         Path | None,
         typer.Option(exists=True, file_okay=False, help="Keep the lines of STEM.xml (PAGE or ALTO) in this folder."),
+    ] = None,
+    text_from: Annotated[
+        Path | None,
+        typer.Option(exists=True, file_okay=False, help="Place the words of STEM.txt in this folder on the page."),
+    ] = None,
+    writers: Annotated[
+        Path | None,
+        typer.Option(
+            exists=True, file_okay=False, help="Identify each hand among these: one subfolder for each writer."
+        ),
     ] = None,
     engine: Annotated[
         list[str] | None, typer.Option(metavar="STAGE=NAME", help="Use another engine. Repeatable.")
@@ -44,16 +55,23 @@ def run(
     from oakgall.cores import worker_threads
     from oakgall.library import Reader
     from oakgall.plan import dotted_options, names_in
+    from oakgall.references import for_whole_pages, references_in, with_passages
 
     engines = [(f"{stage}.engine", name) for stage, name in flags.pairs("--engine", engine)]
     options = dotted_options([*flags.pairs("--option", option), *engines])
     wanted = names_in(formats) or ["json", "page"]
-    reader = Reader(names_in(stages), options, dict(flags.pairs("--model", model)), wanted)
+    needed = [name for name, flag in (("htr", text_from), ("writer", writers)) if flag and stages]
+    models, threads = dict(flags.pairs("--model", model)), jobs or worker_threads()
+    reader = Reader([*names_in(stages), *needed], with_passages(options) if writers else options, models, wanted)
     reader.load(has_layout=layout_from is not None)
-    batch = Batch(reader, inputs, output, wanted, layout_from, complain)
+    if writers:
+        reader.references = references_in(
+            writers, Reader(["writer"], for_whole_pages(options), models), threads, complain
+        )
+    batch = Batch(reader, inputs, output, wanted, layout_from, complain, text_from)
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     with Progress(*columns, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as progress:
-        for _ in progress.track(batch.run(jobs or worker_threads()), batch.page_count, description="Reading"):
+        for _ in progress.track(batch.run(threads), batch.page_count, description="Reading"):
             pass
     failures = f"; {batch.failures} failed" if batch.failures else ""
     print(

@@ -53,6 +53,9 @@ def train(
     logging.getLogger("oakgall").setLevel(logging.INFO)
     recipe = pkgutil.resolve_name(chosen.recipe)
     located = start and LocalStage(chosen, chosen.default_engine, start).locate_model(chosen.default_engine)
+    if recipe.borrows_from and not start:
+        lender = registry.stage(recipe.borrows_from)
+        located = LocalStage(lender, lender.default_engine, "default").locate_model(lender.default_engine)
     model = Model.open(Path(located), stage, recipe.borrows_from) if located else None
     progress = loop.train(stage, recipe, samples, output, model, minutes)
     before = "" if progress.start_error is None else f", from {progress.start_error:.2f}"
@@ -62,7 +65,7 @@ def train(
 def evaluate(
     stage: flags.StageName,
     data: Data,
-    model: Annotated[str | None, typer.Option(help="A name or a folder; by default the shipped model.")] = None,
+    model: flags.Model = None,
     engine: Annotated[str | None, typer.Option(help="Score another engine.")] = None,
     option: flags.EngineOptions = None,
     split: Annotated[str, typer.Option(help="Only these splits of a CSV, comma-separated.")] = "",

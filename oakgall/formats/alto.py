@@ -100,6 +100,8 @@ class _AltoWriter:
             name = self.ids.fresh(f"{line.id}w{number}")
             string = self._add_placed(element, "String", word, ID=name, WC=round(word.confidence, 3) or None)
             string.set("CONTENT", xml_text(word.text))
+            for other in word.alternatives:
+                add(string, "ALTERNATIVE", other.text)
 
     def _add_placed(self, parent: Element, tag: str, item: Region | Line | Word, **attributes: object) -> Element:
         outline = outline_of(item, self.page)

@@ -11,6 +11,7 @@ from oakgall.formats.hocr import write_hocr
 from oakgall.formats.images import write_overlay, write_png
 from oakgall.formats.jsondata import to_data, to_json
 from oakgall.formats.pagexml import write_page_xml
+from oakgall.formats.spreadsheet import write_csv
 from oakgall.formats.tei import write_tei
 from oakgall.plan import ORIGINAL
 
@@ -80,6 +81,7 @@ FORMATS = {
     "tei": Format(".tei.xml", "application/tei+xml", lambda result: write_tei(result.page)),
     "pdf": Format(".pdf", "application/pdf", _write_pdf_page, _join_pdfs, ORIGINAL),
     "annotations": Format(".annotations.json", "application/ld+json", lambda result: write_annotations(result.page)),
+    "csv": Format(".csv", "text/csv", lambda result: write_csv(result.page)),
     "binarized": _png(".bin.png", "binarized"),
     "enhanced": _png(".enhanced.png", "enhanced"),
     "overlay": Format(

@@ -159,6 +159,11 @@ class _Reader:
                 parent_id=parent_id,
                 markup=markup,
             )
+            row, column = (
+                markup.attributes.get(f"{name}Index", markup.attributes.get(name[:3], "")) for name in ("row", "column")
+            )
+            if re.fullmatch(r"\d{1,9},\d{1,9}", f"{row},{column}"):
+                region.cell.row, region.cell.column = int(row), int(column)
             self.page.regions.append(region)
             if not region.lines and (element.findtext("{*}TextEquiv/{*}Unicode") or "").strip():
                 self.page.warnings.append(f"region {region.id} has text but no lines; its text was not kept")

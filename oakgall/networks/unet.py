@@ -26,7 +26,7 @@ class UNet(nn.Module):
         levels = range(len(widths) - 2, last_level - 1, -1)
         self.narrow = nn.ModuleList(nn.Conv2d(widths[level + 1], widths[level], 1, bias=False) for level in levels)
         self.up = nn.ModuleList(conv(widths[level], widths[level]) for level in levels)
-        self.head = nn.Conv2d(widths[last_level], 4 * outputs, 3 if outputs == 1 else 1, padding=int(outputs == 1))
+        self.head = nn.Conv2d(widths[last_level], 4 * outputs, 1 if last_level else 3, padding=int(not last_level))
 
     def forward(self, image: Tensor) -> Tensor:
         skips = [image]

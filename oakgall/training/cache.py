@@ -28,7 +28,7 @@ def prepared(
     folder.mkdir(parents=True, exist_ok=True)
 
     def fetch(sample: Sample) -> Arrays | None:
-        files = [path for path in (sample.image, sample.xml, sample.mask) if path]
+        files = [path for path in (sample.image, sample.xml, sample.mask, sample.line_text) if path]
         identity = repr([(str(path.resolve()), path.stat().st_size, path.stat().st_mtime_ns) for path in files])
         cached = folder / f"{hashlib.sha256(identity.encode()).hexdigest()[:32]}.npz"
         if cached.exists():
@@ -45,7 +45,7 @@ def prepared(
         return arrays
 
     for count, (sample, arrays) in enumerate(zip(samples, in_parallel(fetch, samples, usable_cores()), strict=True), 1):
-        if count % 500 == 0:
+        if count % max(500, len(samples) // 10) == 0:
             log.info("prepared %d of %d pages", count, len(samples))
         if arrays is not None:
             yield sample, arrays

@@ -5,23 +5,32 @@ import io
 import logging
 import os
 import re
+import unicodedata
 import zlib
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 
+from oakgall import geometry
 from oakgall.errors import BadInput
 from oakgall.files import read_text
 from oakgall.formats.reading import read_layout
 from oakgall.geometry import Array
 from oakgall.intake import SUFFIXES, read_one_page
+from oakgall.library import Reader
+from oakgall.page import HANDWRITTEN, PRINTED
 from oakgall.scan import Scan
-from oakgall.v1.page_pb2 import Page
+from oakgall.strips import place_crop
+from oakgall.v1.page_pb2 import Page, Point
 
 SPLITS = ("train", "validation", "calibration")
+# A foreign line is one in a script that the model is to recognise as unknown, and not to read.
+FOREIGN = "foreign"
+PRODUCTIONS = (HANDWRITTEN, PRINTED, FOREIGN)
 _MASK_ENDING = re.compile(r"[_.](target|gt|mask)$", re.IGNORECASE)
 _MASK_FOLDERS = ("gt", "truth", "masks")
 _YES_OR_NO = dict.fromkeys(("", "1", "1.0", "true", "yes"), True) | dict.fromkeys(("0", "0.0", "false", "no"), False)
@@ -38,6 +47,11 @@ class Sample:
     group: str = ""
     xml: Path | None = None
     mask: Path | None = None
+    # For an image of one line, the file with its text.
+    line_text: Path | None = None
+    # One of PRODUCTIONS, or empty if it is not known.
+    production: str = ""
+    script_class: str = ""
     years: tuple[int, int] | None = None
     years_are_sure: bool = True
     layout_complete: bool = True
@@ -48,9 +62,37 @@ class Sample:
     def load(self) -> tuple[Scan, Page]:
         """The image in grey, and the truth's lines if there is any."""
         scan = read_one_page(self.image, colour=False).grey()
-        if self.xml is None:
-            return scan, Page(width=scan.width, height=scan.height)
-        return scan, read_layout(self.xml.read_bytes(), scan)
+        return scan, self.truth(scan) or Page(width=scan.width, height=scan.height)
+
+    def load_lined(self) -> tuple[Scan, Page]:
+        """The same, with the lines that the layout stage finds if the truth has none."""
+        scan, page = self.load()
+        return scan, page if self.has_lines else _layout_reader().read_scan(scan).page
+
+    @property
+    def has_lines(self) -> bool:
+        return bool(self.xml or self.line_text)
+
+    def truth(self, scan: Scan) -> Page | None:
+        if self.xml or not self.line_text:
+            return read_layout(self.xml.read_bytes(), scan) if self.xml else None
+        page, text = Page(width=scan.width, height=scan.height), read_text(self.line_text).strip()
+        if len(text.splitlines()) > 1:
+            raise BadInput(f"{self.line_text} has several lines; a .gt.txt file goes with the image of one line")
+        if place := place_crop(scan):
+            outline = geometry.band(place.baseline, place.ascent, place.descent)
+            page.regions.add(id="r1", type="main").lines.add(
+                id="r1l1",
+                text=" ".join(unicodedata.normalize("NFC", text).split()),
+                baseline=geometry.to_points(place.baseline, scan.width, scan.height),
+                polygon=[Point(x=x, y=y) for x, y in np.rint(outline).astype(int).tolist()],
+            )
+        return page
+
+
+@cache
+def _layout_reader() -> Reader:
+    return Reader(["layout"])
 
 
 def find_samples(sources: Sequence[Path], root: Path | None = None) -> list[Sample]:
@@ -125,13 +167,20 @@ def _folder_samples(folder: Path) -> list[Sample]:
             group=folder.name,
             xml=partner(image, layouts[image.stem]),
             mask=partner(image, masks[image.stem.removesuffix("_source")]),
+            line_text=_line_text_of(image),
         )
         for image in images
     ]
-    bare = [each.image for each in samples if not (each.xml or each.mask)]
+    bare = [each.image for each in samples if not (each.has_lines or each.mask)]
     if 0 < len(bare) < len(samples):
-        log.warning("%d of %d images have no XML and no mask, such as %s", len(bare), len(samples), bare[0])
+        log.warning("%d of %d images have no XML, .gt.txt or mask, such as %s", len(bare), len(samples), bare[0])
     return samples
+
+
+def _line_text_of(image: Path) -> Path | None:
+    """NAME.gt.txt, also for the NAME.bin.png and NAME.nrm.png of older tools."""
+    stems = (image.stem, image.stem.removesuffix(".bin").removesuffix(".nrm"))
+    return next((path for stem in stems if (path := image.with_name(f"{stem}.gt.txt")).is_file()), None)
 
 
 def _listed_samples(listing: Path, root: Path) -> list[Sample]:
@@ -139,7 +188,11 @@ def _listed_samples(listing: Path, root: Path) -> list[Sample]:
     for delimiter in ",;\t":
         # A title or a "sep=" line may stand above the header.
         start = next(
-            (row for row, line in enumerate(text.split("\n", 20)[:20]) if "image" in _cells(line.lower(), delimiter)),
+            (
+                row
+                for row, line in enumerate(text.split("\n", 20)[:20])
+                if {"image", "file"} & {*_cells(line.lower(), delimiter)}
+            ),
             None,
         )
         if start is not None:
@@ -176,19 +229,24 @@ def _listed_sample(row: dict[str, str], root: Path) -> Sample:
             raise ValueError(f"{found} does not exist; --root says where the paths start")
         return found
 
-    image, split = path("image"), row.get("split", "").lower()
+    image, split = path("image") or path("file"), row.get("split", "").lower()
     if image is None:
         raise ValueError("the image column is empty")
     if split not in ("", *SPLITS):
         raise ValueError(f"the split is {split!r}; expected one of {', '.join(SPLITS)}")
     if (complete := row.get("layout_complete", "").lower()) not in _YES_OR_NO:
         raise ValueError(f"layout_complete is {complete!r}; expected 1 or 0")
+    if (production := row.get("production", "").lower()) not in ("", *PRODUCTIONS):
+        raise ValueError(f"the production is {production!r}; expected one of {', '.join(PRODUCTIONS)}")
     return Sample(
         image,
         manuscript=row.get("writer") or row.get("manuscript") or str(image),
         group=row.get("group", ""),
         xml=path("xml"),
         mask=path("mask"),
+        line_text=_line_text_of(image),
+        production=production,
+        script_class=row.get("script_class") or row.get("script", ""),
         years=_years(row),
         years_are_sure=row.get("date_source", "").lower() != "unverified",
         layout_complete=_YES_OR_NO[complete],

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 
 from oakgall.chain import Result
 from oakgall.errors import BadInput, OakgallError
-from oakgall.formats.reading import read_layout
 from oakgall.intake import read_one_page
 from oakgall.library import Reader
 from oakgall.parallel import in_parallel
@@ -29,7 +28,7 @@ class Bench:
     def _read_one(self, sample: Sample) -> tuple[Sample, Page, Result]:
         try:
             scan = read_one_page(sample.image)
-            truth = read_layout(sample.xml.read_bytes(), scan) if sample.xml else None
+            truth = sample.truth(scan)
             return (
                 sample,
                 truth or Page(),

@@ -18,8 +18,6 @@ from oakgall.backends import OnnxNetwork
 from oakgall.files import write_atomically
 from oakgall.training.recipe import Recipe
 
-# In points of the recipe's own measure.
-_MOST_LOST_TO_INT8 = 0.3
 _CALIBRATION_BATCHES = 16
 
 log = logging.getLogger(__name__)
@@ -84,4 +82,4 @@ def _in_int8_if_as_good(recipe: Recipe, graph: bytes) -> bytes:
         logging.disable(logging.NOTSET)
     exact, coarse = (recipe.validate(OnnxNetwork(each)) for each in (graph, quantized))
     log.info("%s: %.2f in float32, %.2f in int8", recipe.measure, exact, coarse)
-    return quantized if coarse <= exact + _MOST_LOST_TO_INT8 else graph
+    return quantized if coarse <= exact + recipe.most_lost_to_int8 else graph

@@ -50,14 +50,17 @@ def train(
     if resumed and resumed.config.stage != stage:
         raise BadInput(f"{folder} holds a run for {resumed.config.stage}; choose another folder")
     tuned = start if start and start.config.stage == stage else None
-    recipe = recipe_class(assign_splits(samples), resumed.config if resumed else tuned.config if tuned else None)
+    recipe = recipe_class(assign_splits(samples), resumed.config if resumed else start.config if start else None)
     if start and not resumed:
         tensors = _prefixed("network", safetensors.torch.load_file(start.folder / models.WEIGHTS))
     run = _Run(recipe, folder, resumed or Progress(config=recipe.config), tensors)
-    if tuned and not resumed:
+    if not recipe.learning_rate:
+        recipe.solve(tuned)
+        run.progress.best_error = None
+    elif tuned and not resumed:
         run.progress.start_error = run.check()
     peak = recipe.learning_rate * (min(1, max(0.15, minutes / _MINUTES_FOR_FULL_RATE)) if tuned else 1)
-    run.train(60 * minutes, peak)
+    run.train(60 * minutes * bool(peak), peak)
     recipe.network.load_state_dict(run.best)
     recipe.network.eval()
     recipe.finish(folder, tuned)
@@ -77,7 +80,7 @@ class _Run:
         if progress.config.network == recipe.config.network:
             self.optimizer.restore(_unprefixed("optimizer", tensors))
         else:
-            progress.best_error = None
+            progress.best_error, self.best = None, {}
         progress.config = recipe.config
         folder.mkdir(parents=True, exist_ok=True)
 

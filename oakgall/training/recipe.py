@@ -23,9 +23,12 @@ class Recipe(ABC):
     measure: ClassVar[str]
     # The input's axes whose size varies, each with the number that its size is a multiple of.
     free_axes: ClassVar[dict[int, int]]
+    # 0 for a recipe whose `solve` does all the learning.
     learning_rate: ClassVar[float] = 2e-3
     tries_int8: ClassVar[bool] = False
-    # Another stage whose model this one can start from, by taking over the layers that they share.
+    # In points of `measure`.
+    most_lost_to_int8: ClassVar[float] = 0.3
+    # Another stage whose model this one is built on. Its default model serves when no other start is named.
     borrows_from: ClassVar[str | None] = None
 
     config: ModelConfig
@@ -33,19 +36,22 @@ class Recipe(ABC):
 
     @abstractmethod
     def __init__(self, samples: Sequence[Sample], start: ModelConfig | None) -> None:
-        """Prepare the data, and set `config` and `network`. `start` describes the model to continue from."""
+        """Prepare the data, and set `config` and `network`. `start` describes the model to continue or borrow from."""
 
     @abstractmethod
     def batches(self, random: np.random.Generator) -> Iterator[Batch]:
         """Training batches, without end."""
 
-    @abstractmethod
     def loss(self, output: torch.Tensor, *targets: torch.Tensor) -> torch.Tensor:
-        """Gets the network's output and the rest of the batch."""
+        """Gets the network's output and the rest of the batch. A recipe with a learning rate must have one."""
+        raise NotImplementedError
 
     @abstractmethod
     def validate(self, predict: Predict) -> float:
         """The error on held-back data; lower is better."""
+
+    def solve(self, start: Model | None) -> None:  # noqa: B027
+        """In place of gradient steps: work the model out directly, and keep `start` if that is better."""
 
     def finish(self, folder: Path, start: Model | None) -> None:  # noqa: B027
         """With the best weights in place: calibrate into `config`, and write any further files."""

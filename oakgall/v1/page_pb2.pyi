@@ -8,7 +8,7 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class Page(_message.Message):
-    __slots__ = ("name", "width", "height", "text", "regions", "dating", "writer", "warnings", "provenance", "enhancement", "binarization", "dpi", "extras")
+    __slots__ = ("name", "width", "height", "text", "regions", "dating", "writer", "warnings", "provenance", "enhancement", "binarization", "dpi", "extras", "records", "summary", "alignment")
     class ExtrasEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -29,6 +29,9 @@ class Page(_message.Message):
     BINARIZATION_FIELD_NUMBER: _ClassVar[int]
     DPI_FIELD_NUMBER: _ClassVar[int]
     EXTRAS_FIELD_NUMBER: _ClassVar[int]
+    RECORDS_FIELD_NUMBER: _ClassVar[int]
+    SUMMARY_FIELD_NUMBER: _ClassVar[int]
+    ALIGNMENT_FIELD_NUMBER: _ClassVar[int]
     name: str
     width: int
     height: int
@@ -42,7 +45,10 @@ class Page(_message.Message):
     binarization: Binarization
     dpi: float
     extras: _containers.MessageMap[str, _struct_pb2.Struct]
-    def __init__(self, name: _Optional[str] = ..., width: _Optional[int] = ..., height: _Optional[int] = ..., text: _Optional[str] = ..., regions: _Optional[_Iterable[_Union[Region, _Mapping]]] = ..., dating: _Optional[_Union[Dating, _Mapping]] = ..., writer: _Optional[_Union[Writer, _Mapping]] = ..., warnings: _Optional[_Iterable[str]] = ..., provenance: _Optional[_Iterable[_Union[Provenance, _Mapping]]] = ..., enhancement: _Optional[_Union[Enhancement, _Mapping]] = ..., binarization: _Optional[_Union[Binarization, _Mapping]] = ..., dpi: _Optional[float] = ..., extras: _Optional[_Mapping[str, _struct_pb2.Struct]] = ...) -> None: ...
+    records: _containers.RepeatedCompositeFieldContainer[Record]
+    summary: Summary
+    alignment: Alignment
+    def __init__(self, name: _Optional[str] = ..., width: _Optional[int] = ..., height: _Optional[int] = ..., text: _Optional[str] = ..., regions: _Optional[_Iterable[_Union[Region, _Mapping]]] = ..., dating: _Optional[_Union[Dating, _Mapping]] = ..., writer: _Optional[_Union[Writer, _Mapping]] = ..., warnings: _Optional[_Iterable[str]] = ..., provenance: _Optional[_Iterable[_Union[Provenance, _Mapping]]] = ..., enhancement: _Optional[_Union[Enhancement, _Mapping]] = ..., binarization: _Optional[_Union[Binarization, _Mapping]] = ..., dpi: _Optional[float] = ..., extras: _Optional[_Mapping[str, _struct_pb2.Struct]] = ..., records: _Optional[_Iterable[_Union[Record, _Mapping]]] = ..., summary: _Optional[_Union[Summary, _Mapping]] = ..., alignment: _Optional[_Union[Alignment, _Mapping]] = ...) -> None: ...
 
 class Point(_message.Message):
     __slots__ = ("x", "y")
@@ -53,20 +59,76 @@ class Point(_message.Message):
     def __init__(self, x: _Optional[int] = ..., y: _Optional[int] = ...) -> None: ...
 
 class Region(_message.Message):
-    __slots__ = ("id", "type", "polygon", "lines", "parent_id", "markup")
+    __slots__ = ("id", "type", "polygon", "lines", "parent_id", "markup", "cell", "beside_id")
     ID_FIELD_NUMBER: _ClassVar[int]
     TYPE_FIELD_NUMBER: _ClassVar[int]
     POLYGON_FIELD_NUMBER: _ClassVar[int]
     LINES_FIELD_NUMBER: _ClassVar[int]
     PARENT_ID_FIELD_NUMBER: _ClassVar[int]
     MARKUP_FIELD_NUMBER: _ClassVar[int]
+    CELL_FIELD_NUMBER: _ClassVar[int]
+    BESIDE_ID_FIELD_NUMBER: _ClassVar[int]
     id: str
     type: str
     polygon: _containers.RepeatedCompositeFieldContainer[Point]
     lines: _containers.RepeatedCompositeFieldContainer[Line]
     parent_id: str
     markup: Markup
-    def __init__(self, id: _Optional[str] = ..., type: _Optional[str] = ..., polygon: _Optional[_Iterable[_Union[Point, _Mapping]]] = ..., lines: _Optional[_Iterable[_Union[Line, _Mapping]]] = ..., parent_id: _Optional[str] = ..., markup: _Optional[_Union[Markup, _Mapping]] = ...) -> None: ...
+    cell: Cell
+    beside_id: str
+    def __init__(self, id: _Optional[str] = ..., type: _Optional[str] = ..., polygon: _Optional[_Iterable[_Union[Point, _Mapping]]] = ..., lines: _Optional[_Iterable[_Union[Line, _Mapping]]] = ..., parent_id: _Optional[str] = ..., markup: _Optional[_Union[Markup, _Mapping]] = ..., cell: _Optional[_Union[Cell, _Mapping]] = ..., beside_id: _Optional[str] = ...) -> None: ...
+
+class Cell(_message.Message):
+    __slots__ = ("row", "column")
+    ROW_FIELD_NUMBER: _ClassVar[int]
+    COLUMN_FIELD_NUMBER: _ClassVar[int]
+    row: int
+    column: int
+    def __init__(self, row: _Optional[int] = ..., column: _Optional[int] = ...) -> None: ...
+
+class Record(_message.Message):
+    __slots__ = ("kind", "fields", "continued", "runs_on")
+    KIND_FIELD_NUMBER: _ClassVar[int]
+    FIELDS_FIELD_NUMBER: _ClassVar[int]
+    CONTINUED_FIELD_NUMBER: _ClassVar[int]
+    RUNS_ON_FIELD_NUMBER: _ClassVar[int]
+    kind: str
+    fields: _containers.RepeatedCompositeFieldContainer[RecordField]
+    continued: bool
+    runs_on: bool
+    def __init__(self, kind: _Optional[str] = ..., fields: _Optional[_Iterable[_Union[RecordField, _Mapping]]] = ..., continued: _Optional[bool] = ..., runs_on: _Optional[bool] = ...) -> None: ...
+
+class RecordField(_message.Message):
+    __slots__ = ("name", "region_ids", "text")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    REGION_IDS_FIELD_NUMBER: _ClassVar[int]
+    TEXT_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    region_ids: _containers.RepeatedScalarFieldContainer[str]
+    text: str
+    def __init__(self, name: _Optional[str] = ..., region_ids: _Optional[_Iterable[str]] = ..., text: _Optional[str] = ...) -> None: ...
+
+class Summary(_message.Message):
+    __slots__ = ("kind", "lines", "words", "records", "transcription_minutes", "method")
+    KIND_FIELD_NUMBER: _ClassVar[int]
+    LINES_FIELD_NUMBER: _ClassVar[int]
+    WORDS_FIELD_NUMBER: _ClassVar[int]
+    RECORDS_FIELD_NUMBER: _ClassVar[int]
+    TRANSCRIPTION_MINUTES_FIELD_NUMBER: _ClassVar[int]
+    METHOD_FIELD_NUMBER: _ClassVar[int]
+    kind: str
+    lines: int
+    words: int
+    records: int
+    transcription_minutes: float
+    method: str
+    def __init__(self, kind: _Optional[str] = ..., lines: _Optional[int] = ..., words: _Optional[int] = ..., records: _Optional[int] = ..., transcription_minutes: _Optional[float] = ..., method: _Optional[str] = ...) -> None: ...
+
+class Alignment(_message.Message):
+    __slots__ = ("unplaced",)
+    UNPLACED_FIELD_NUMBER: _ClassVar[int]
+    unplaced: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, unplaced: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Line(_message.Message):
     __slots__ = ("id", "baseline", "polygon", "text", "confidence", "words", "markup", "lattice")
@@ -101,16 +163,20 @@ class Lattice(_message.Message):
     def __init__(self, letters: _Optional[str] = ..., costs: _Optional[_Iterable[int]] = ..., sizes: _Optional[_Iterable[int]] = ..., starts: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class Word(_message.Message):
-    __slots__ = ("text", "confidence", "polygon", "alternatives")
+    __slots__ = ("text", "confidence", "polygon", "alternatives", "production", "fit")
     TEXT_FIELD_NUMBER: _ClassVar[int]
     CONFIDENCE_FIELD_NUMBER: _ClassVar[int]
     POLYGON_FIELD_NUMBER: _ClassVar[int]
     ALTERNATIVES_FIELD_NUMBER: _ClassVar[int]
+    PRODUCTION_FIELD_NUMBER: _ClassVar[int]
+    FIT_FIELD_NUMBER: _ClassVar[int]
     text: str
     confidence: float
     polygon: _containers.RepeatedCompositeFieldContainer[Point]
     alternatives: _containers.RepeatedCompositeFieldContainer[Alternative]
-    def __init__(self, text: _Optional[str] = ..., confidence: _Optional[float] = ..., polygon: _Optional[_Iterable[_Union[Point, _Mapping]]] = ..., alternatives: _Optional[_Iterable[_Union[Alternative, _Mapping]]] = ...) -> None: ...
+    production: str
+    fit: str
+    def __init__(self, text: _Optional[str] = ..., confidence: _Optional[float] = ..., polygon: _Optional[_Iterable[_Union[Point, _Mapping]]] = ..., alternatives: _Optional[_Iterable[_Union[Alternative, _Mapping]]] = ..., production: _Optional[str] = ..., fit: _Optional[str] = ...) -> None: ...
 
 class Alternative(_message.Message):
     __slots__ = ("text", "confidence")
@@ -148,28 +214,66 @@ class Tag(_message.Message):
     def __init__(self, id: _Optional[str] = ..., label: _Optional[str] = ..., element: _Optional[str] = ...) -> None: ...
 
 class Dating(_message.Message):
-    __slots__ = ("year", "earliest", "latest")
+    __slots__ = ("year", "earliest", "latest", "distribution", "scripts")
     YEAR_FIELD_NUMBER: _ClassVar[int]
     EARLIEST_FIELD_NUMBER: _ClassVar[int]
     LATEST_FIELD_NUMBER: _ClassVar[int]
+    DISTRIBUTION_FIELD_NUMBER: _ClassVar[int]
+    SCRIPTS_FIELD_NUMBER: _ClassVar[int]
     year: int
     earliest: int
     latest: int
-    def __init__(self, year: _Optional[int] = ..., earliest: _Optional[int] = ..., latest: _Optional[int] = ...) -> None: ...
+    distribution: YearDistribution
+    scripts: _containers.RepeatedCompositeFieldContainer[ScriptClass]
+    def __init__(self, year: _Optional[int] = ..., earliest: _Optional[int] = ..., latest: _Optional[int] = ..., distribution: _Optional[_Union[YearDistribution, _Mapping]] = ..., scripts: _Optional[_Iterable[_Union[ScriptClass, _Mapping]]] = ...) -> None: ...
+
+class YearDistribution(_message.Message):
+    __slots__ = ("first_year", "step_years", "chances")
+    FIRST_YEAR_FIELD_NUMBER: _ClassVar[int]
+    STEP_YEARS_FIELD_NUMBER: _ClassVar[int]
+    CHANCES_FIELD_NUMBER: _ClassVar[int]
+    first_year: int
+    step_years: int
+    chances: _containers.RepeatedScalarFieldContainer[float]
+    def __init__(self, first_year: _Optional[int] = ..., step_years: _Optional[int] = ..., chances: _Optional[_Iterable[float]] = ...) -> None: ...
+
+class ScriptClass(_message.Message):
+    __slots__ = ("name", "chance")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    CHANCE_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    chance: float
+    def __init__(self, name: _Optional[str] = ..., chance: _Optional[float] = ...) -> None: ...
 
 class Writer(_message.Message):
-    __slots__ = ("embedding", "matches", "model", "slope", "midpoint")
+    __slots__ = ("embedding", "matches", "model", "slope", "midpoint", "passages", "none_of_these")
     EMBEDDING_FIELD_NUMBER: _ClassVar[int]
     MATCHES_FIELD_NUMBER: _ClassVar[int]
     MODEL_FIELD_NUMBER: _ClassVar[int]
     SLOPE_FIELD_NUMBER: _ClassVar[int]
     MIDPOINT_FIELD_NUMBER: _ClassVar[int]
+    PASSAGES_FIELD_NUMBER: _ClassVar[int]
+    NONE_OF_THESE_FIELD_NUMBER: _ClassVar[int]
     embedding: _containers.RepeatedScalarFieldContainer[float]
     matches: _containers.RepeatedCompositeFieldContainer[WriterMatch]
     model: str
     slope: float
     midpoint: float
-    def __init__(self, embedding: _Optional[_Iterable[float]] = ..., matches: _Optional[_Iterable[_Union[WriterMatch, _Mapping]]] = ..., model: _Optional[str] = ..., slope: _Optional[float] = ..., midpoint: _Optional[float] = ...) -> None: ...
+    passages: _containers.RepeatedCompositeFieldContainer[Passage]
+    none_of_these: float
+    def __init__(self, embedding: _Optional[_Iterable[float]] = ..., matches: _Optional[_Iterable[_Union[WriterMatch, _Mapping]]] = ..., model: _Optional[str] = ..., slope: _Optional[float] = ..., midpoint: _Optional[float] = ..., passages: _Optional[_Iterable[_Union[Passage, _Mapping]]] = ..., none_of_these: _Optional[float] = ...) -> None: ...
+
+class Passage(_message.Message):
+    __slots__ = ("line_ids", "embedding", "weight", "hand")
+    LINE_IDS_FIELD_NUMBER: _ClassVar[int]
+    EMBEDDING_FIELD_NUMBER: _ClassVar[int]
+    WEIGHT_FIELD_NUMBER: _ClassVar[int]
+    HAND_FIELD_NUMBER: _ClassVar[int]
+    line_ids: _containers.RepeatedScalarFieldContainer[str]
+    embedding: _containers.RepeatedScalarFieldContainer[float]
+    weight: float
+    hand: int
+    def __init__(self, line_ids: _Optional[_Iterable[str]] = ..., embedding: _Optional[_Iterable[float]] = ..., weight: _Optional[float] = ..., hand: _Optional[int] = ...) -> None: ...
 
 class WriterMatch(_message.Message):
     __slots__ = ("name", "score")

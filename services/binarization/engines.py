@@ -11,7 +11,7 @@ from oakgall.geometry import Array
 from oakgall.scan import Scan
 from oakgall.stage import Part
 from oakgall.v1.page_pb2 import Binarization, Page
-from oakgall_services.binarization.tiles import find_ink
+from oakgall_services.binarization.ink import find_ink
 
 _ROWS_AT_ONCE = 512
 
@@ -55,16 +55,36 @@ class SauvolaEngine(Engine[SauvolaOptions]):
     options = SauvolaOptions
 
     def run(self, task: Task[SauvolaOptions]) -> Part:
-        grey, side = task.scan.positive(), task.options.window | 1
-        ink = np.empty(grey.shape, dtype=bool)
-        for top in range(0, len(grey), _ROWS_AT_ONCE):
-            above = min(top, side // 2)
-            rows = grey[top - above : top + _ROWS_AT_ONCE + side // 2].astype(np.float32)
-            mean = cv2.blur(rows, (side, side))
-            spread = np.sqrt(np.maximum(cv2.blur(rows * rows, (side, side)) - mean * mean, 0))
-            is_ink = rows < mean * (1 + task.options.k * (spread / 128 - 1))
-            ink[top : top + _ROWS_AT_ONCE] = is_ink[above : above + _ROWS_AT_ONCE]
-        return _part(ink, task.wants_image)
+        return _part(_sauvola(task.scan.positive(), task.options), task.wants_image)
+
+
+class ISauvolaEngine(Engine[SauvolaOptions]):
+    """Sauvola's result, less every blot that has no sharp edge (ISauvola). It drops stains and most bleed-through."""
+
+    options = SauvolaOptions
+
+    def run(self, task: Task[SauvolaOptions]) -> Part:
+        grey, around = task.scan.positive(), np.ones((3, 3), np.uint8)
+        count, blots = cv2.connectedComponents(_sauvola(grey, task.options).view(np.uint8))
+        lightest, darkest = cv2.dilate(grey, around), cv2.erode(grey, around)
+        contrast = cv2.divide(lightest - darkest, cv2.addWeighted(lightest, 0.5, darkest, 0.5, 0), scale=127.5)
+        is_sharp = cv2.threshold(contrast, 0, 1, cv2.THRESH_OTSU)[1].view(bool)
+        is_kept = np.zeros(count, dtype=bool)
+        is_kept[blots[is_sharp]] = True
+        is_kept[0] = False
+        return _part(is_kept[np.asarray(blots)], task.wants_image)
+
+
+def _sauvola(grey: Array, options: SauvolaOptions) -> Array:
+    ink, side = np.empty(grey.shape, dtype=bool), options.window | 1
+    for top in range(0, len(grey), _ROWS_AT_ONCE):
+        above = min(top, side // 2)
+        rows = grey[top - above : top + _ROWS_AT_ONCE + side // 2].astype(np.float32)
+        mean = cv2.blur(rows, (side, side))
+        spread = np.sqrt(np.maximum(cv2.blur(rows * rows, (side, side)) - mean * mean, 0))
+        is_ink = rows < mean * (1 + options.k * (spread / 128 - 1))
+        ink[top : top + _ROWS_AT_ONCE] = is_ink[above : above + _ROWS_AT_ONCE]
+    return ink
 
 
 def _part(ink: Array, wants_image: bool) -> Part:

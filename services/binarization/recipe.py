@@ -1,6 +1,5 @@
 """Training the binarizer on image and mask pairs, made worse in the ways that real pages are."""
 
-from collections import deque
 from collections.abc import Iterator, Sequence
 
 import cv2
@@ -14,15 +13,16 @@ from oakgall.geometry import Array
 from oakgall.models import ModelConfig
 from oakgall.networks.unet import UNet
 from oakgall.scoring import ink_scores
+from oakgall.tiles import Features
+from oakgall.training.ageing import Ageing
 from oakgall.training.cache import Arrays, prepared
 from oakgall.training.corpus import Sample
 from oakgall.training.recipe import Batch, Recipe
+from oakgall.training.windows import WINDOW, crop_batches
 from oakgall_services.binarization.evaluation import true_ink
-from oakgall_services.binarization.tiles import Features, find_ink
+from oakgall_services.binarization.ink import find_ink
 
-_CROP, _CROPS_A_BATCH = 192, 16
-# The features depend on the whole page, so large windows are spoiled and many crops are taken from each.
-_WINDOW, _WINDOWS_KEPT = 704, 64
+_CROP = 160
 
 
 class BinarizationRecipe(Recipe):
@@ -45,16 +45,7 @@ class BinarizationRecipe(Recipe):
         self.network = UNet(**self.config.network)
 
     def batches(self, random: np.random.Generator) -> Iterator[Batch]:
-        windows = deque((self._spoiled(random) for _ in range(_CROPS_A_BATCH)), _WINDOWS_KEPT)
-        while True:
-            windows.append(self._spoiled(random))
-            images, masks = [], []
-            for index in random.integers(len(windows), size=_CROPS_A_BATCH):
-                features, ink = windows[index]
-                rows, columns = (slice(at := random.integers(side - _CROP + 1), at + _CROP) for side in ink.shape)
-                images.append(features.window(rows, columns))
-                masks.append(ink[None, rows, columns])
-            yield np.stack(images), np.stack(masks)
+        return crop_batches(lambda: self._spoiled(Ageing(WINDOW, random)), _CROP, random)
 
     def loss(self, output: Tensor, *targets: Tensor) -> Tensor:
         (ink,) = targets
@@ -71,54 +62,68 @@ class BinarizationRecipe(Recipe):
         scores = [ink_scores(page["ink"], find_ink(page["grey"], predict))["f"] for page in self.validation]
         return 100 - float(np.mean(scores))
 
-    def _window(self, random: np.random.Generator) -> tuple[Array, Array]:
+    def _window(self, ageing: Ageing) -> tuple[Array, Array]:
+        random = ageing.random
         page = self.training[random.integers(len(self.training))]
-        height, width = page["grey"].shape
-        zoom = float(np.exp(random.normal(0.05, 0.3))) if random.random() < 0.6 else 1.0
-        angle = random.normal(0, 6) * (zoom != 1) + 90 * random.integers(4) * (random.random() < 0.1)
-        centre = np.rint(random.uniform(0.2, 0.8, 2) * (width, height))
-        affine: Array = cv2.getRotationMatrix2D(centre.tolist(), angle, zoom)
-        affine[:, 2] += _WINDOW / 2 - centre
-        grey, ink = (
-            cv2.warpAffine(each, affine, (_WINDOW, _WINDOW), borderMode=cv2.BORDER_REFLECT).astype(np.float32)
-            for each in (page["grey"], page["ink"].view(np.uint8) * np.uint8(255))
+        zoom = float(np.exp(random.normal(0, 0.38))) if random.random() < 0.6 else 1.0
+        degrees = random.normal(0, 6) * (zoom != 1) + 90 * random.integers(4) * (random.random() < 0.1)
+        grey, ink = ageing.window_of(
+            page["grey"], page["ink"].view(np.uint8) * np.uint8(255), zoom=zoom, degrees=degrees
         )
         return grey, ink / 255
 
-    def _spoiled(self, random: np.random.Generator) -> tuple[Features, Array]:
-        def clouds(across: int, down: int = 0) -> Array:
-            cells = random.standard_normal((down or across, across), dtype=np.float32)
-            return cv2.resize(cells, (_WINDOW, _WINDOW), interpolation=cv2.INTER_CUBIC)
-
-        grey, ink = self._window(random)
-        paper = float(np.median(grey[::4, ::4]))
-        if random.random() < 0.3:
-            grey = paper + (grey - paper) * np.clip(random.uniform(0.45, 1) + 0.17 * clouds(6), 0.25, 1.1)
-        depth = 1 - float(np.percentile(grey[::3, ::3], 1)) / max(paper, 1)
-        if random.random() < 0.4:
-            verso = cv2.GaussianBlur(self._window(random)[1][:, ::-1], (0, 0), random.uniform(0.8, 3))
-            grey *= 1 - verso * depth * np.clip(random.uniform(0.15, 0.55) + 0.1 * clouds(12), 0, 0.7)
-        if random.random() < 0.25:
-            stains = np.clip((clouds(5) + 0.25 * clouds(40) - 0.7) * random.uniform(1, 12), 0, 1)
-            grey *= 1 - random.uniform(0.15, 0.55) * stains
-        if random.random() < 0.2:
-            # The crossed fibres of papyrus.
-            grey *= 1 + depth * random.uniform(0.03, 0.12) * (
-                clouds(12, 200) + random.random() * clouds(200, 12) + clouds(90)
-            )
-        if random.random() < 0.25:
-            edge = np.linspace(-4, 4, _WINDOW, dtype=np.float32) * random.choice((-1, 1))
-            ragged = random.choice((0.01, 0.5)) * (clouds(6) + 0.2 * clouds(50))
-            outside = (edge if random.random() < 0.5 else edge[:, None]) + ragged > random.uniform(1, 3.5)
-            shade = random.uniform(0, 90) if random.random() < 0.7 else random.uniform(180, 255)
-            cover = cv2.GaussianBlur(outside.astype(np.float32), (0, 0), random.uniform(0.5, 3))
-            grey, ink = grey + cover * (shade + 3 * clouds(300) - grey), ink * ~outside
-        if random.random() < 0.15:
-            grey = cv2.GaussianBlur(grey, (0, 0), random.uniform(0.4, 1.2))
-        grey = grey * np.exp(random.normal(-0.03, 0.12)) + random.random() ** 3 * 9 * clouds(
-            _WINDOW // int(random.integers(1, 3))
+    def _other_paper(self, ageing: Ageing) -> Array:
+        """Another page's stains, texture and bleed-through, without its writing."""
+        grey, ink = self._window(ageing)
+        is_paper = (cv2.dilate(ink, np.ones((7, 7), np.uint8)) < 0.1).astype(np.float32)
+        around = (cv2.blur(grey * is_paper, (25, 25)) + 1e-3 * np.median(grey[::8, ::8])) / (
+            cv2.blur(is_paper, (25, 25)) + 1e-3
         )
-        return Features(np.clip(grey, 0, 255).astype(np.uint8)), ink.astype(np.float32)
+        bare = around + (grey - around) * cv2.blur(is_paper, (3, 3))
+        return np.asarray(bare / np.percentile(bare[::8, ::8], 80).clip(min=1))
+
+    def _spoiled(self, ageing: Ageing) -> tuple[Features, Array]:
+        random, (grey, ink) = ageing.random, self._window(ageing)
+
+        def happens(chance: float) -> bool:
+            return bool(random.random() < chance)
+
+        paper = float(np.median(grey[::4, ::4]))
+        if happens(0.3):
+            grey = paper + (grey - paper) * np.clip(random.uniform(0.4, 1) + 0.2 * ageing.clouds(7), 0.2, 1.1)
+        depth = 1 - float(np.percentile(grey[::3, ::3], 1)) / max(paper, 1)
+        if happens(0.35):
+            grey *= ageing.showing_through(self._window(ageing)[1], depth * random.uniform(0.15, 0.6))
+        if happens(0.25):
+            grey *= self._other_paper(ageing).clip(min=0) ** random.uniform(0.5, 0.7 + depth)
+        if happens(0.3):
+            grey *= ageing.stains()
+        if happens(0.2):
+            grey *= ageing.fibres(depth * random.uniform(0.03, 0.14)) * random.uniform(0.5, 1)
+        if happens(0.12):
+            grey *= ageing.ruling(depth * random.uniform(0.1, 0.45))
+        if happens(0.3):
+            grey, ink = _with_surround(grey, ink, ageing)
+        if happens(0.2):
+            grey = cv2.GaussianBlur(grey, (0, 0), random.uniform(0.4, 1.3))
+        grey = grey * np.exp(random.normal(-0.03, 0.12))
+        return Features(ageing.scanned(grey, 9 * random.random() ** 3)), ink[None].astype(np.float32)
+
+
+def _with_surround(grey: Array, ink: Array, ageing: Ageing) -> tuple[Array, Array]:
+    """The edge of the leaf, cut or torn, with holes, and the scanner's bed or the other leaves beyond it."""
+    random = ageing.random
+    edge = np.linspace(-4, 4, WINDOW, dtype=np.float32) * random.choice((-1, 1))
+    ragged = random.choice((0.01, 0.01, 0.5, 1.5)) * (ageing.clouds(6) + 0.2 * ageing.clouds(50))
+    outside = edge + ragged > random.uniform(1, 3.5)
+    bed = (random.uniform(0, 90) if random.random() < 0.6 else random.uniform(150, 255)) + 3 * ageing.clouds(300)
+    if random.random() < 0.3:
+        bed = np.median(grey[::8, ::8]) * np.clip(0.75 + 0.2 * ageing.clouds(120, 3), 0.1, 1)
+    if random.random() < 0.5:
+        outside, bed = outside.T, bed.T
+    cover = cv2.GaussianBlur(outside.astype(np.float32), (0, 0), random.uniform(0.5, 3))
+    rim = 1 - random.uniform(0, 2.5) * cover * (1 - cover)
+    return (grey + cover * (bed - grey)) * rim, ink * ~outside
 
 
 def _prepare(sample: Sample) -> Arrays:

@@ -2,24 +2,49 @@
 
 from pathlib import Path
 
+import numpy as np
+
+from oakgall.dates import dating_of, ranked_scripts
 from oakgall.engine import NetworkEngine, Options, Task
-from oakgall.hands import hand_patches
+from oakgall.hands import hand_patches, running_lines
 from oakgall.stage import Part
 from oakgall.v1.page_pb2 import Page
+from oakgall_services.dating.letterforms import PATCHES, Letterforms, Scale
 from oakgall_services.dating.timeline import Timeline
 
-_PATCHES = 24
+_REFUSALS = (
+    "the page seems to be printed or typed",
+    "the writing seems to be in a script that the model does not know",
+)
 
 
 class DatingEngine(NetworkEngine[Options]):
-    """A network reads the date from the shapes of the bare ink, and gives a calibrated 80% interval."""
+    """Reads the date from the shapes of the letters in the bare ink, and gives a calibrated 80% interval."""
 
     built_in_models = Path(__file__).parent / "models"
-    architecture = "oakgall_services.dating.network:DatingNetwork"
+    architecture = "oakgall_services.dating.network:build"
+
+    def __init__(self, stage: str, model: str | None) -> None:
+        super().__init__(stage, model)
+        self.scale = None if "spans" in self.model.config.network else Scale.load(self.model.folder)
 
     def run(self, task: Task[Options]) -> Part:
-        patches = hand_patches(task.scan, task.page, _PATCHES)
+        patches, config = hand_patches(task.scan, running_lines(task.page), PATCHES), self.model.config
         if patches is None:
             return Part(Page(warnings=["too little writing to date"] if task.page.regions else []))
-        timeline = Timeline(**self.model.config.settings["timeline"])
-        return Part(Page(dating=timeline.dating(timeline.distribution(self.network(patches)))))
+        # A few at a time, which keeps the network's working set in the processor's cache.
+        output = np.concatenate([self.network(some) for some in np.array_split(patches, -(-len(patches) // 4))])
+        if self.scale:
+            forms = Letterforms.seen_in(output, config.network, self.scale.letters)
+            refused = forms.marks > np.array(config.settings["refuses_above"])[: len(forms.marks)]
+            if refused.any():
+                return Part(Page(warnings=[f"not dated: {_REFUSALS[np.flatnonzero(refused)[-1]]}"]))
+        scores = self.scale.scores(forms) if self.scale else output.mean(axis=0)
+        timeline = Timeline(**config.settings["timeline"])
+        dating = dating_of(timeline.first_year, timeline.span_years, timeline.distribution(scores, len(patches)))
+        if names := config.settings.get("scripts"):
+            chances = np.exp(
+                (scores[timeline.spans :] - scores[timeline.spans :].max()) / config.settings["script_temperature"]
+            )
+            dating.scripts.extend(ranked_scripts(dict(zip(names, (chances / chances.sum()).tolist(), strict=True))))
+        return Part(Page(dating=dating))

@@ -1,12 +1,26 @@
-"""The dating network."""
+"""The dating networks. Both take patches of bare ink, as (n, 1, 48, width)."""
 
+import torch
 from torch import Tensor, nn
 
 from oakgall.networks.layers import conv, stroke_layers
+from oakgall.networks.recogniser import Recogniser
+
+# After this many context blocks, features still describe a letter's shape and already know which letter it is.
+_SHAPE_BLOCKS = 4
 
 
-class DatingNetwork(nn.Module):
-    """Patches of bare ink (n, 1, 48, width) to a logit for each span of years (n, spans)."""
+class LetterformNetwork(Recogniser):
+    """A recogniser that also says what each frame looks like: (n, width / 4, symbols + marks + features)."""
+
+    def forward(self, strips: Tensor) -> Tensor:
+        shapes = self.context[:_SHAPE_BLOCKS](self.strokes(strips))
+        logits = self.read(self.context[_SHAPE_BLOCKS:](shapes))
+        return torch.cat([logits, shapes.squeeze(2).transpose(1, 2)], 2)
+
+
+class PatchNetwork(nn.Module):
+    """Gives a logit for each span of years, as (n, spans). Stored models with `spans` have this one."""
 
     def __init__(self, spans: int) -> None:
         super().__init__()
@@ -17,3 +31,7 @@ class DatingNetwork(nn.Module):
     def forward(self, patches: Tensor) -> Tensor:
         logits: Tensor = self.years(self.letters(self.strokes(patches)).mean((2, 3)))
         return logits
+
+
+def build(**shape: int) -> nn.Module:
+    return PatchNetwork(**shape) if "spans" in shape else LetterformNetwork(**shape)

@@ -1,4 +1,4 @@
-"""Enhancement: a straight, evenly lit page."""
+"""Enhancement: a straight, evenly lit page, and on request a restored one."""
 
 from oakgall.stage import Stage
 from oakgall.v1.enhancement_pb2 import DESCRIPTOR
@@ -6,9 +6,10 @@ from oakgall.v1.enhancement_pb2 import DESCRIPTOR
 STAGE = Stage(
     name="enhancement",
     service=DESCRIPTOR.services_by_name["EnhancementService"],
-    default_engine="classical",
+    default_engine="learned",
     position=10,
     adds=("enhancement",),
     makes_image="enhanced",
     reads_colour=True,
+    recipe="oakgall_services.enhancement.recipe:RestorationRecipe",
 )

@@ -5,20 +5,21 @@ from collections.abc import Sequence
 import numpy as np
 
 from oakgall.geometry import Array
-from oakgall_services.htr.alphabet import BLANK
-from oakgall_services.htr.ngrams import NgramModel
+from oakgall_services.htr.alphabet import BLANK, Alphabet
+from oakgall_services.htr.ngrams import SEED, NgramModel, code_points, extended, word_letters
 
 _BEAM, _SYMBOLS_A_FRAME = 10, 5
 # In nats: how far behind the best a symbol in a frame, or a whole hypothesis, may be.
 _SYMBOL_MARGIN, _BEAM_MARGIN = 5.5, 6.5
 _LINES_AT_ONCE = 160
+# What a letter of ordinary text costs in a language model. It is paid back, or the search would favour short readings.
+_USUAL_COST = 2.4
+_KNOWN_WORD = 2.0
+_DIGIT_COSTS = (2.3, 5.0)
 
 
-def search(lines: Sequence[Array], letters: Array, model: NgramModel, weight: float, bonus: float) -> list[Array]:
-    """The best symbol for each frame of each line's log probabilities.
-
-    `letters` gives each symbol's code point. A letter earns `bonus`, and pays `weight` times its cost in the model.
-    """
+def search(lines: Sequence[Array], alphabet: Alphabet, model: NgramModel, weight: float) -> list[Array]:
+    """The best symbol for each frame of each line's log probabilities. `weight` is that of the language model."""
     paths = []
     for start in range(0, len(lines), _LINES_AT_ONCE):
         choices = [choices_of(line) for line in lines[start : start + _LINES_AT_ONCE]]
@@ -29,7 +30,7 @@ def search(lines: Sequence[Array], letters: Array, model: NgramModel, weight: fl
         scores[..., 0] = 0
         for index, (own_symbols, own_scores, _) in enumerate(choices):
             symbols[: len(own_symbols), index], scores[: len(own_scores), index] = own_symbols, own_scores
-        best = _best_paths(symbols, scores, letters, model, weight, bonus)
+        best = _best_paths(symbols, scores, "\0" + alphabet.letters, model, weight)
         paths += [best[step_of_frame, index] for index, (_, _, step_of_frame) in enumerate(choices)]
     return paths
 
@@ -45,29 +46,37 @@ def choices_of(log_chances: Array) -> tuple[Array, Array, Array]:
     return symbols, np.take_along_axis(kept, symbols, axis=1), is_step.cumsum() - 1
 
 
-def _best_paths(symbols: Array, scores: Array, letters: Array, model: NgramModel, weight: float, bonus: float) -> Array:
+def _best_paths(symbols: Array, scores: Array, alphabet: str, model: NgramModel, weight: float) -> Array:
+    letters, in_words = code_points(alphabet), word_letters(alphabet)
+    is_digit = np.array([letter.isdecimal() for letter in alphabet])
     line_count = symbols.shape[1]
     # The hypotheses of all lines stand in one list, sorted by line and then by score.
     line, score = np.arange(line_count), np.zeros(line_count, np.float32)
     last, contexts = np.full(line_count, BLANK), model.line_starts(line_count)
-    trail = []
+    word, trail = np.full(line_count, SEED), []
     for step_symbols, step_scores in zip(symbols, scores, strict=True):
         offered = step_scores[line]
         parent, choice = np.nonzero(offered > -np.inf)
         line, score = line[parent], score[parent] + offered[parent, choice]
         symbol, contexts = step_symbols[line, choice], contexts[parent]
         writes = np.flatnonzero((symbol != BLANK) & (symbol != last[parent]))
-        cost, following = model.step(contexts[writes], letters[symbol[writes]])
-        score[writes] += bonus - weight * cost
+        written, word = symbol[writes], word[parent]
+        cost, following = model.step(contexts[writes], letters[written])
+        # One number is as likely as another, whatever years the model's texts were written in.
+        cost = np.where(is_digit[written], cost.clip(*_DIGIT_COSTS), cost)
+        so_far, letter = word[writes], in_words[written]
+        score[writes] += weight * (_USUAL_COST - cost + _KNOWN_WORD * ((letter == 0) & model.knows(so_far)))
+        word[writes] = np.where(letter, extended(so_far, letter), SEED)
         contexts.hashes[writes], contexts.backoffs[writes] = following.hashes, following.backoffs
         # The longest context is still undefined near a line's start, so a shorter one joins it.
-        ending = (contexts.hashes[:, -1] + contexts.hashes[:, 2]).astype(np.int64) << 1 | (symbol == BLANK)
+        ending = (contexts.hashes[:, -1] + contexts.hashes[:, 2] + word).astype(np.int64) << 1 | (symbol == BLANK)
         kept, score = _survivors(line, ending, score)
-        line, last, contexts = line[kept], symbol[kept], contexts[kept]
+        line, last, contexts, word = line[kept], symbol[kept], contexts[kept], word[kept]
         trail.append((parent[kept], last))
-    place, paths = line.searchsorted(np.arange(line_count)), []
-    for parents, written in reversed(trail):
-        paths.append(written[place])
+    ranked = np.lexsort((-score - weight * _KNOWN_WORD * model.knows(word), line))
+    place, paths = ranked[line.searchsorted(np.arange(line_count))], []
+    for parents, chosen in reversed(trail):
+        paths.append(chosen[place])
         place = parents[place]
     return np.array(paths[::-1])
 

@@ -16,6 +16,9 @@ def lm(
         list[Path], typer.Argument(help="UTF-8 text files; or folders and CSV lists of transcribed pages.", exists=True)
     ],
     model: Annotated[Path, typer.Option(help="The folder of the HTR model that gets it.")],
+    lexicon: Annotated[
+        list[Path] | None, typer.Option(exists=True, help="A UTF-8 file of further words, such as names. Repeatable.")
+    ] = None,
     group: Annotated[str, typer.Option(help="Only these groups of a CSV, comma-separated.")] = "",
     root: Root = None,
 ) -> None:
@@ -41,4 +44,5 @@ def lm(
     lines = list(filter(None, map(training_text, found)))
     if not lines:
         raise BadInput("the files hold no text")
-    write_atomically(folder / f"{name}{SUFFIX}", NgramModel.count(lines).to_bytes())
+    words = [training_text(line) for path in lexicon or [] for line in read_text(path).splitlines()]
+    write_atomically(folder / f"{name}{SUFFIX}", NgramModel.count(lines + words).to_bytes())

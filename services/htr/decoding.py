@@ -9,25 +9,28 @@ import numpy as np
 
 from oakgall import registry
 from oakgall.geometry import Array
-from oakgall_services.htr import beam
+from oakgall_services.htr import beam, confidence
 from oakgall_services.htr.alphabet import BLANK, COLUMNS_A_FRAME, SPACE, Alphabet
-from oakgall_services.htr.ngrams import NgramModel, code_points
+from oakgall_services.htr.ngrams import NgramModel, code_points, hash_words
 
 AUTO = "auto"
 DEFAULT_WEIGHT = 0.5
-# What a letter of ordinary text costs in a language model. It is paid back, or the search would favour short readings.
-_USUAL_COST = 2.4
 _LETTERS_TO_CHOOSE_BY = 1500
 
 
 @dataclass(frozen=True)
 class ReadWord:
+    # Decomposed, and from left to right.
     text: str
     # Columns of the strip.
     start: int
     end: int
     # The network's own log probability of the word's letters, before calibration.
     evidence: float
+
+    @property
+    def frames(self) -> slice:
+        return slice(self.start // COLUMNS_A_FRAME, -(-self.end // COLUMNS_A_FRAME))
 
 
 def log_chances_of(logits: Array) -> Array:
@@ -37,9 +40,8 @@ def log_chances_of(logits: Array) -> Array:
 
 class Decoder:
     def __init__(self, settings: Mapping[str, Any], languages: Mapping[str, NgramModel]) -> None:
-        self.alphabet, self.languages = Alphabet(settings["alphabet"]), languages
+        self.alphabet, self.languages, self._settings = Alphabet(settings["alphabet"]), languages, settings
         self._letters = code_points("\0" + self.alphabet.letters)
-        self._calibration = settings.get("calibration")
 
     def greedy(self, lines: Sequence[Array]) -> list[list[ReadWord]]:
         return [self._words(line, line.argmax(axis=1)) for line in lines]
@@ -50,17 +52,27 @@ class Decoder:
         """Each line's words, and the language model that was used. Without one the decoding is greedy."""
         if language not in (AUTO, *self.languages):
             raise registry.unknown("language model", language, (AUTO, *self.languages))
-        chosen = self._likeliest_language(lines) if language == AUTO else language
+        chosen = self.likeliest_language(lines) if language == AUTO else language
         if chosen is None:
             return self.greedy(lines), None
-        paths = beam.search(lines, self._letters, self.languages[chosen], weight, weight * _USUAL_COST)
+        paths = beam.search(lines, self.alphabet, self.languages[chosen], weight)
         return [self._words(line, path) for line, path in zip(lines, paths, strict=True)], chosen
 
-    def confidence(self, word: ReadWord) -> float:
-        chance = np.interp(word.evidence, *self._calibration) if self._calibration else np.exp(word.evidence)
-        return round(float(chance), 3)
+    def signs(self, lines: Sequence[Sequence[ReadWord]], language: str | None) -> list[Array]:
+        """For each line, what its words' confidences are worked out from."""
+        texts = [word.text for words in lines for word in words]
+        is_known = self.languages[language].knows(hash_words(texts)) if language else np.zeros(len(texts))
+        return [
+            confidence.signs_of(np.array([word.evidence for word in words]), np.array([len(word.text) for word in words]), own)
+            if words
+            else np.zeros((0, confidence.SIGNS))
+            for words, own in zip(lines, np.split(is_known, np.cumsum([*map(len, lines)]).astype(int)), strict=False)
+        ]
 
-    def _likeliest_language(self, lines: Sequence[Array]) -> str | None:
+    def confidences(self, lines: Sequence[Sequence[ReadWord]], language: str | None) -> list[Array]:
+        return [confidence.chances(self._settings, signs) for signs in self.signs(lines, language)]
+
+    def likeliest_language(self, lines: Sequence[Array]) -> str | None:
         paths = [line.argmax(axis=1) for line in lines]
         text = "\n".join("".join(map(chr, self._letters[path[letter_frames(path)]])) for path in paths).strip()
         if not (text and self.languages):

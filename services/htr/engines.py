@@ -1,21 +1,41 @@
 """The built-in recogniser."""
 
+import math
+import unicodedata
 from collections.abc import Sequence
+from dataclasses import dataclass
+from heapq import nlargest
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
 from pydantic import Field
 
-from oakgall import geometry, strips
+from oakgall import strips
+from oakgall.bidi import is_right_to_left, mirror_word, visual_order
 from oakgall.engine import NetworkEngine, Options
 from oakgall.geometry import Array
+from oakgall.page import HANDWRITTEN, PRINTED
 from oakgall.recognition import LineRecogniser, PlacedLine, Readings, summed_up
 from oakgall.v1.page_pb2 import Line
-from oakgall_services.htr.alphabet import COLUMNS_A_FRAME
+from oakgall_services.htr.alphabet import COLUMNS_A_FRAME, IS_FOREIGN, IS_PRINTED
+from oakgall_services.htr.alternatives import readings_of
 from oakgall_services.htr.decoding import AUTO, DEFAULT_WEIGHT, Decoder, ReadWord, log_chances_of
 from oakgall_services.htr.lattice import lattice_of
 from oakgall_services.htr.ngrams import load_models
+
+UNKNOWN_SCRIPT = "the writing seems to be in a script that this model was not trained on; do not rely on the text"
+
+
+@dataclass(frozen=True)
+class _Output:
+    log_chances: Array
+    # No columns if the model has no marks.
+    marks: Array
+
+    def chance_of(self, mark: int, frames: slice = slice(None)) -> float | None:
+        logits = self.marks[frames]
+        return 0.5 + math.tanh(float(logits[:, mark].sum()) / len(logits) / 2) / 2 if logits.size else None
 
 
 class CtcOptions(Options):
@@ -27,6 +47,10 @@ class CtcOptions(Options):
     """How much the language model counts against the image."""
     lattice: bool = False
     """Also return each line's likely letters with their probabilities, as a search index needs them."""
+    alternatives: int = Field(default=0, ge=0, le=10)
+    """The most other readings to give for each word."""
+    ellipsis_below: float = Field(default=0, ge=0, le=1)
+    """Print an ellipsis in place of each word whose confidence is below this."""
 
 
 class CtcEngine(NetworkEngine[CtcOptions], LineRecogniser[CtcOptions]):
@@ -34,43 +58,72 @@ class CtcEngine(NetworkEngine[CtcOptions], LineRecogniser[CtcOptions]):
 
     options = CtcOptions
     built_in_models = Path(__file__).parent / "models"
-    architecture = "oakgall_services.htr.network:Recogniser"
+    architecture = "oakgall.networks.recogniser:Recogniser"
 
     def __init__(self, stage: str, model: str | None) -> None:
         super().__init__(stage, model)
         self.decoder = Decoder(self.model.config.settings, load_models(self.model.folder))
+        self.right_to_left = self.model.config.settings.get("right_to_left", False)
 
     def read(self, lines: Sequence[PlacedLine], options: CtcOptions) -> Readings:
-        log_chances = self._log_chances(lines)
+        outputs = self._outputs(lines)
+        log_chances = [each.log_chances for each in outputs]
         if options.decoder == "greedy":
-            words, language = self.decoder.greedy(log_chances), None
+            words, language = self.decoder.greedy(log_chances), self.decoder.likeliest_language(log_chances)
         else:
             words, language = self.decoder.decode(log_chances, options.language, options.language_weight)
-        readings = [self._line(line, own) for line, own in zip(lines, words, strict=True)]
-        if options.lattice:
-            for reading, line, own in zip(readings, lines, log_chances, strict=True):
-                reading.lattice.CopyFrom(lattice_of(own, self.decoder.alphabet, line.placement))
-        return Readings(readings, {"language_model": language} if language else {})
+        readings = Readings([], {"language_model": language} if language and options.decoder == "beam" else {})
+        foreign = [each.chance_of(IS_FOREIGN) or 0.0 for each in outputs]
+        if lines and np.average(foreign, weights=[len(each) for each in log_chances]) > 0.5:
+            readings.warnings.append(UNKNOWN_SCRIPT)
+            foreign = [max(each, 0.9) for each in foreign]
+        confidences = self.decoder.confidences(words, language)
+        for line, output, own, chances, doubt in zip(lines, outputs, words, confidences, foreign, strict=True):
+            readings.lines.append(self._line(line, output, own, chances * (1 - doubt), language, options))
+        return readings
 
-    def _log_chances(self, lines: Sequence[PlacedLine]) -> list[Array]:
-        widths = [line.placement.width for line in lines]
+    def _outputs(self, lines: Sequence[PlacedLine]) -> list[_Output]:
+        widths, symbols = [line.placement.width for line in lines], len(self.decoder.alphabet)
         by_width, outputs = np.argsort(widths).tolist(), {}
         for start in range(0, len(lines), self.network.batch_size):
             batch = by_width[start : start + self.network.batch_size]
             logits = self.network(
                 strips.to_batch([strips.cut(lines[each].scan, lines[each].placement) for each in batch])
             )
-            for index, own in zip(batch, logits, strict=True):
-                outputs[index] = log_chances_of(own[: -(-widths[index] // COLUMNS_A_FRAME)])
+            for index, padded in zip(batch, logits, strict=True):
+                own = padded[: -(-widths[index] // COLUMNS_A_FRAME)]
+                outputs[index] = _Output(log_chances_of(own[:, :symbols]), own[:, symbols:].copy())
         return [outputs[index] for index in range(len(lines))]
 
-    def _line(self, placed: PlacedLine, words: list[ReadWord]) -> Line:
-        line = Line()
-        points, up = placed.placement.track
-        tops, bottoms = points + up * placed.placement.ascent, points - up * placed.placement.descent
-        for word in words:
-            start, end = (min(column, len(points) - 1) for column in (word.start, word.end))
-            corners = np.array([tops[start], tops[end], bottoms[end], bottoms[start]])
-            polygon = geometry.to_points(corners, placed.scan.width, placed.scan.height)
-            line.words.add(text=word.text, confidence=self.decoder.confidence(word), polygon=polygon)
+    def _line(
+        self,
+        placed: PlacedLine,
+        output: _Output,
+        words: list[ReadWord],
+        chances: Array,
+        language: str | None,
+        options: CtcOptions,
+    ) -> Line:
+        line, alphabet = Line(), self.decoder.alphabet
+        is_mirrored = is_right_to_left("".join(word.text for word in words))
+
+        def as_read(text: str) -> str:
+            return unicodedata.normalize("NFC", mirror_word(text) if is_mirrored else text)
+
+        boxes = placed.boxes([(word.start, word.end) for word in words])
+        for index in visual_order([word.text for word in words]) if is_mirrored else range(len(words)):
+            read, chance = words[index], round(float(chances[index]), 3)
+            text = "\N{HORIZONTAL ELLIPSIS}" if chance < options.ellipsis_below else as_read(read.text)
+            word = line.words.add(text=text, confidence=chance, polygon=boxes[index])
+            if (printed := output.chance_of(IS_PRINTED, read.frames)) is not None:
+                word.production = PRINTED if printed > 0.5 else HANDWRITTEN
+            if options.alternatives:
+                others = readings_of(
+                    output.log_chances[read.frames], alphabet, self.decoder.languages.get(language or "")
+                )
+                others.pop(read.text, None)
+                for other in nlargest(options.alternatives, others, key=others.__getitem__):
+                    word.alternatives.add(text=as_read(other), confidence=round(others[other] * (1 - chance), 3))
+        if options.lattice:
+            line.lattice.CopyFrom(lattice_of(output.log_chances, alphabet, placed.placement))
         return summed_up(line)

@@ -9,7 +9,7 @@ from oakgall.training.evaluation import Bench
 
 
 def evaluate(bench: Bench, samples: Sequence[Sample]) -> Scores:
-    results = bench.read([each for each in samples if each.xml], "a PAGE or ALTO file")
+    results = bench.read([each for each in samples if each.has_lines], "a PAGE, ALTO or .gt.txt file")
     return error_rates(
         [
             (true.text, read.text)

@@ -3,7 +3,8 @@
 An n-gram is known only by a 32-bit hash of its NFD code points, so a model does not depend on a recogniser's alphabet.
 """
 
-from collections.abc import Iterable
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,29 +14,49 @@ import safetensors.numpy
 from oakgall.errors import BadInput
 from oakgall.geometry import Array
 
-ORDER = 6
+ORDER = 7
 SUFFIX = ".lm.safetensors"
 _DISCOUNT = 0.85
 # Costs are negative log probabilities, stored in one byte each.
 _STEPS_A_NAT = 16
 _UNSEEN_COST = 14.0
-_SEED = np.uint32(0x811C9DC5)
+SEED = np.uint32(0x811C9DC5)
+
+# Shorter words say nothing, since nearly any two letters are a word somewhere.
+_LETTER = re.compile(r"[^\W\d_]|[\u0300-\u036f\u1dc0-\u1dff]")
+_WORD, _LONGEST_WORD = re.compile(f"(?:{_LETTER.pattern}){{3,}}"), 24
 
 
 def code_points(text: str) -> Array:
     return np.frombuffer(text.encode("utf-32-le"), dtype="<u4")
 
 
-def _extended(hashes: Array, letters: Array) -> Array:
+def extended(hashes: Array, letters: Array) -> Array:
     mixed = (hashes ^ letters) * np.uint32(0x9E3779B1)
     return np.asarray(mixed ^ (mixed >> np.uint32(15)))
 
 
+def word_letters(text: str) -> Array:
+    """Code points as the lexicon sees them: in lower case, and 0 for all that ends a word."""
+    return code_points(
+        text.translate({ord(each): each.lower()[0] if _LETTER.match(each) else "\0" for each in set(text)})
+    )
+
+
+def hash_words(words: Sequence[str]) -> Array:
+    """Of each word's letters, without the punctuation around them."""
+    letters = word_letters("".join(word[:_LONGEST_WORD].ljust(_LONGEST_WORD) for word in words))
+    hashes = np.full(len(words), SEED)
+    for column in letters.reshape(-1, _LONGEST_WORD).T:
+        hashes = np.where(column, extended(hashes, column), hashes)
+    return hashes
+
+
 def _hashes_of(letters: Array) -> Array:
     """Row k holds, for each position, the hash of the k letters that end there."""
-    hashes = np.full((ORDER + 1, len(letters)), _SEED)
+    hashes = np.full((ORDER + 1, len(letters)), SEED)
     for length in range(1, ORDER + 1):
-        hashes[length] = _extended(np.roll(hashes[length - 1], 1), letters)
+        hashes[length] = extended(np.roll(hashes[length - 1], 1), letters)
     return hashes
 
 
@@ -51,9 +72,13 @@ class Contexts:
 
 
 class NgramModel:
-    def __init__(self, keys: Array, costs: Array) -> None:
-        """`keys` is sorted. `costs` has two columns: of an n-gram's last letter, and of backing off from it."""
+    def __init__(self, keys: Array, costs: Array, words: Array | None = None) -> None:
+        """`keys` is sorted. `costs` has two columns: of an n-gram's last letter, and of backing off from it.
+
+        `words` is the lexicon, as sorted hashes.
+        """
         self.keys, self.costs = keys, costs
+        self.words = words if words is not None and len(words) else np.zeros(1, np.uint32)
 
     @classmethod
     def load(cls, path: Path) -> "NgramModel":
@@ -63,11 +88,12 @@ class NgramModel:
             raise BadInput(f"{path} is not a language model: {error}") from None
 
     def to_bytes(self) -> bytes:
-        return safetensors.numpy.save({"keys": self.keys, "costs": self.costs})
+        return safetensors.numpy.save({"keys": self.keys, "costs": self.costs, "words": self.words})
 
     @classmethod
-    def count(cls, lines: Iterable[str], most_entries: int = 350_000) -> "NgramModel":
-        """The rarest long n-grams are dropped until `most_entries` are left."""
+    def count(cls, lines: Sequence[str], most_entries: int = 350_000) -> "NgramModel":
+        """The rarest long n-grams are dropped until `most_entries` are left. The text's words are the lexicon."""
+        words = {word for text in lines for word in _WORD.findall(text)}
         hashes = _hashes_of(code_points("\n" + "\n".join(lines)))
         grams = [np.unique(row, return_index=True, return_inverse=True, return_counts=True) for row in hashes]
         long_counts = np.sort(np.concatenate([gram[3] for gram in grams[4:]]))[::-1]
@@ -91,20 +117,24 @@ class NgramModel:
         ]
         merged, order = np.unique(np.concatenate([unique[is_kept] for unique, is_kept in keys]), return_index=True)
         costs = np.clip(np.rint(-np.log(np.vstack(rows)[order]) * _STEPS_A_NAT), 0, 255).astype(np.uint8)
-        return cls(merged, costs)
+        return cls(merged, costs, np.unique(hash_words(list(words))))
+
+    def knows(self, words: Array) -> Array:
+        """Whether each hash is of a word in the lexicon."""
+        return np.asarray(self.words.take(self.words.searchsorted(words), mode="clip") == words)
 
     def line_starts(self, count: int) -> Contexts:
-        empty = Contexts(np.full((count, ORDER), _SEED), np.zeros((count, ORDER), np.float32))
+        empty = Contexts(np.full((count, ORDER), SEED), np.zeros((count, ORDER), np.float32))
         started = self.step(empty, np.repeat(code_points("\n"), count))[1]
         started.hashes[:, 2:], started.backoffs[:, 2:] = 0, 0
         return started
 
     def step(self, contexts: Contexts, letters: Array) -> tuple[Array, Contexts]:
         """The cost of each hypothesis's next letter, and its contexts after that letter."""
-        hashes = _extended(contexts.hashes, letters[:, None])
+        hashes = extended(contexts.hashes, letters[:, None])
         costs, backoffs = self._look_up(hashes)
         following = Contexts(np.empty_like(hashes), np.empty_like(backoffs))
-        following.hashes[:, 0], following.hashes[:, 1:] = _SEED, hashes[:, :-1]
+        following.hashes[:, 0], following.hashes[:, 1:] = SEED, hashes[:, :-1]
         following.backoffs[:, 0], following.backoffs[:, 1:] = 0, backoffs[:, :-1]
         return _with_backoff(costs, contexts.backoffs), following
 

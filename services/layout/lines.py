@@ -1,6 +1,8 @@
 """From a scan to baselines: choose the scale and the way up, run the network, and trace its maps."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from itertools import pairwise
 
 import cv2
@@ -20,6 +22,8 @@ _SCALE_STEP = 1.3
 _FAINT, _SURE = 0.3, 0.5
 _CLEARLY_UPRIGHT = 0.75
 _STUBS_A_STRIP = 3
+# In squares of a line's height.
+_LEAST_AREA = 4
 # A ridge fades out before the writing does, by about this many line heights.
 _SHORTFALL = 0.15
 
@@ -31,6 +35,7 @@ class FoundLine:
     descent: float
     # The predicted reading direction. Its length, up to 1, says how sure the network is.
     forward: Array
+    # By the model's types; those that are areas have 0.
     type_chances: Array
 
     @property
@@ -52,8 +57,17 @@ class FoundLine:
         )
 
 
-def find_lines(scan: Scan, predict: Predict) -> list[FoundLine]:
-    """Lines in the scan's own pixels, in no order."""
+@dataclass(frozen=True)
+class Finds:
+    """In the scan's own pixels, in no order."""
+
+    lines: list[FoundLine]
+    # Each with its type and outline.
+    areas: list[tuple[str, Array]]
+
+
+def find_lines(scan: Scan, predict: Predict, types: Sequence[str]) -> Finds:
+    look = cache(partial(_look, scan, predict, types))
     pixels = scan.width * scan.height
     first = min((_FIRST_LOOK_PIXELS / pixels) ** 0.5, 1.0)
     # A crop of one line or a few has writing about as tall as itself.
@@ -61,22 +75,22 @@ def find_lines(scan: Scan, predict: Predict) -> list[FoundLine]:
         first = min(first, 2 * maps.LINE_SIZE / min(scan.width, scan.height) + 0.1 * first)
     # Writing that is far too small or too large for the network shows nothing at all.
     for factor in dict.fromkeys((first, min(1.0, 2.2 * first), 0.35 * first)):
-        if lines := _look(scan, factor, 0, predict):
+        if lines := look(factor, 0).lines:
             break
     else:
-        return []
+        return look(first, 0)
     for attempt in range(2):
         wanted = min(maps.LINE_SIZE / usual_size(lines), (_MOST_PIXELS / pixels) ** 0.5, 3.0) if lines else factor
         if abs(np.log(wanted / factor)) < np.log(_SCALE_TOLERANCE + 0.15 * attempt):
             break
         # On a coarse ladder, so that two copies of one scan are read at the very same scale.
         factor = first * _SCALE_STEP ** round(np.log(wanted / first) / np.log(_SCALE_STEP))
-        lines = _look(scan, factor, 0, predict)
+        lines = look(factor, 0).lines
     if _evidence(lines, 0) <= _CLEARLY_UPRIGHT * sum(line.length for line in lines):
         # The network is best on upright writing, so each doubtful way up gets its own look.
-        looks = {0: lines} | {turns: _look(scan, factor, turns, predict) for turns in (1, 2, 3)}
-        lines = looks[max(looks, key=lambda turns: _evidence(looks[turns], turns) * (1.0 if turns else 1.1))]
-    return lines
+        best = max(range(4), key=lambda turns: _evidence(look(factor, turns).lines, turns) * (1.0 if turns else 1.1))
+        return look(factor, best)
+    return look(factor, 0)
 
 
 def without_facing_page(lines: list[FoundLine], scan: Scan) -> list[FoundLine]:
@@ -89,7 +103,9 @@ def without_facing_page(lines: list[FoundLine], scan: Scan) -> list[FoundLine]:
     spans = np.array([(line.baseline[:, axis].min(), line.baseline[:, axis].max()) for line in lines])
     is_short = np.ptp(spans, axis=1) < 0.4 * longest
     # A register's first column also stands at the edge of a tight crop.
-    is_prose = np.array([maps.TYPES[line.type_chances.argmax()] not in ("table", "numbering") for line in lines])
+    is_prose = ~np.isin(
+        [line.type_chances.argmax() for line in lines], [maps.TYPES.index(name) for name in ("table", "numbering")]
+    )
     is_kept = np.ones(len(lines), dtype=bool)
     for near, far in (spans.T, side - spans.T[::-1]):
         is_stub = is_short & is_prose & (near < 0.5 * size)
@@ -114,7 +130,7 @@ def _evidence(lines: list[FoundLine], turns: int) -> float:
     return float(sum(line.length * (line.forward @ rightward) for line in lines))
 
 
-def _look(scan: Scan, factor: float, turns: int, predict: Predict) -> list[FoundLine]:
+def _look(scan: Scan, predict: Predict, types: Sequence[str], factor: float, turns: int) -> Finds:
     grey = scan.scaled(factor)
     height, width = grey.shape
     image = np.rot90(maps.to_input(grey), turns)
@@ -128,10 +144,29 @@ def _look(scan: Scan, factor: float, turns: int, predict: Predict) -> list[Found
         [[0, 1, 0], [-1, 0, height]],
     ]
     to_scan = np.array(unturn[turns]) * [[scan.width / width], [scan.height / height]] - [0, 0, 0.5]
-    return [line.mapped(to_scan) for line in _trace(output)]
+    areas = [
+        (name, geometry.transform(outline, to_scan))
+        for index, name in enumerate(types)
+        if name in maps.AREAS
+        for outline in _outlines(output[maps.FIRST_TYPE + index])
+    ]
+    return Finds([line.mapped(to_scan) for line in _trace(output, np.isin(types, maps.AREAS))], areas)
 
 
-def _trace(output: Array) -> list[FoundLine]:
+def _outlines(logits: Array) -> list[Array]:
+    """Around each patch that is larger than a few letters, in input pixels."""
+    inside = cv2.blur(logits, (7, 7)) > 0
+    if not inside.any():
+        return []
+    joined = cv2.morphologyEx(inside.view(np.uint8), cv2.MORPH_CLOSE, np.ones((15, 15), np.uint8))
+    hulls = map(cv2.convexHull, cv2.findContours(joined, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0])
+    least = _LEAST_AREA * (maps.LINE_SIZE / maps.STRIDE) ** 2
+    return [
+        (geometry.simplify(hull, 1, closed=True) + 0.5) * maps.STRIDE for hull in hulls if cv2.contourArea(hull) > least
+    ]
+
+
+def _trace(output: Array, is_area: Array) -> list[FoundLine]:
     """One line for each connected ridge of the baseline map, in input pixels."""
     ridge, gap = 1 / (1 + np.exp(-np.clip(output[: maps.ASCENT], -20, 20)))
     count, labels = cv2.connectedComponents((ridge - 0.7 * gap > _FAINT).astype(np.uint8), connectivity=4)
@@ -141,6 +176,7 @@ def _trace(output: Array) -> list[FoundLine]:
     rows, columns = rows[order], columns[order]
     points, strengths = (np.column_stack([columns, rows]) + 0.5) * maps.STRIDE, ridge[rows, columns]
     values = output[:, rows, columns].T
+    values[:, maps.FIRST_TYPE :] -= 1e3 * is_area
     starts = np.searchsorted(owners[order], np.arange(1, count + 1))
     traced = (
         _trace_one(points[start:end], strengths[start:end], values[start:end])

@@ -11,9 +11,11 @@ SIDE_MULTIPLE = 32
 LINE_SIZE = 21.0
 
 # Channels: a baseline's logit; the logit of a gap beyond a line's end; the logarithms of the ascent and descent over
-# LINE_SIZE / 2; the reading direction as a unit vector; and then one logit for each region type.
+# LINE_SIZE / 2; the reading direction as a unit vector; and then one logit for each of the model's types.
 BASELINE, GAP, ASCENT, DESCENT, FORWARD_X, FORWARD_Y, FIRST_TYPE = range(7)
 TYPES = ("main", "margin", "heading", "numbering", "drop_capital", "table")
+# For these types the logit says whether a pixel is inside such a region. The others share a softmax, for lines.
+AREAS = ("illustration", "stamp")
 
 
 def to_input(grey: Array) -> Array:

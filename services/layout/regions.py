@@ -1,164 +1,103 @@
-"""Group found lines into typed regions, in reading order.
+"""Group found lines into typed regions, in reading order."""
 
-All of it happens in the frame of the writing, so a turned or skewed page needs no special case.
-"""
-
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from oakgall import geometry
 from oakgall.geometry import Array
-from oakgall_services.layout.lines import FoundLine, usual_size
+from oakgall.scan import Scan
+from oakgall_services.layout import maps
+from oakgall_services.layout.entries import Entry, find_entries
+from oakgall_services.layout.frame import Block, Frame, frames_of
+from oakgall_services.layout.lines import FoundLine
+from oakgall_services.layout.tables import find_table
 
-_RUNNING = ("main", "table")
-# In line heights: the distance at which lines still belong together, and how far one may reach into a gutter.
-_REACH, _OVERHANG = 2.4, 0.6
-_LINES_A_COLUMN = 4
+_ASIDES = ("margin", "heading", "numbering", "drop_capital")
 _SURE_OF_TYPE = 0.85
 
 
-@dataclass(frozen=True)
-class Block:
-    type: str
-    lines: list[FoundLine]
+@dataclass
+class Arrangement:
+    blocks: list[Block] = field(default_factory=list)
+    entries: list[Entry] = field(default_factory=list)
+    # For each margin note, the block that it stands beside.
+    beside: dict[Block, Block] = field(default_factory=dict)
 
 
-def arrange(lines: Sequence[FoundLine], types: Sequence[str], right_to_left: bool = False) -> list[Block]:
+def arrange(lines: Sequence[FoundLine], types: Sequence[str], scan: Scan, right_to_left: bool) -> Arrangement:
     """Headings and numbers above the text, then the text column by column, then the rest, with margin notes last."""
-    blocks: list[Block] = []
-    while lines:
-        forward = _main_direction(lines)
-        is_along = [geometry.direction_of(line.baseline) @ forward >= 0.7 for line in lines]
-        found = _Frame(
-            [line for line, along in zip(lines, is_along, strict=True) if along], forward, right_to_left
-        ).blocks(types)
-        # Writing that runs across the page's direction is a note, whatever it looks like.
-        blocks += [Block("margin", block.lines) for block in found] if blocks else found
-        lines = [line for line, along in zip(lines, is_along, strict=True) if not along]
-    return blocks
+    if not lines:
+        return Arrangement()
+    frame, *turned = frames_of(lines, right_to_left)
+    # Writing that runs across the page's direction is a note, whatever it looks like.
+    notes = [other.block("margin", part) for other in turned for part in other.clusters(np.arange(len(other.lines)))]
+    if register := find_entries(frame, types, notes):
+        entries, rest = register
+        beside = {note: entry.body[0] for entry in entries if entry.body for note in (*entry.name, *entry.notes)}
+        inner = [block for entry in entries for field in entry.fields for block in field]
+        above, below = _split_at_top(frame, _blocks(frame, types, rest), inner)
+        return Arrangement([*above, *inner, *below], entries, beside)
+    cells, rest = find_table(frame, types, scan)
+    above, below = _split_at_top(frame, _blocks(frame, types, rest), cells)
+    blocks = [*above, *([Block("table", []), *cells] if cells else []), *below, *notes]
+    running = [block for block in blocks if block.type not in _ASIDES and block.lines]
+    margins = [block for block in blocks if block.type == "margin" and running]
+    boxes = np.array([frame.box_of(block) for block in running] if margins else [])
+    return Arrangement(blocks, [], {note: running[_nearest(frame.box_of(note), boxes)] for note in margins})
 
 
-def _main_direction(lines: Sequence[FoundLine]) -> Array:
-    directions = np.array([geometry.direction_of(line.baseline) for line in lines])
-    lengths = np.array([line.length for line in lines])
-    candidates = directions[np.argsort(-lengths)[:50]]
-    agrees = candidates @ directions.T > 0.95
-    total = (lengths * agrees[(agrees @ lengths).argmax()]) @ directions
-    return np.asarray(total / np.hypot(*total))
+def _split_at_top(frame: Frame, blocks: list[Block], inner: list[Block]) -> tuple[list[Block], list[Block]]:
+    top = min((frame.box_of(block)[0, 1] for block in inner), default=-np.inf)
+    above = [block for block in blocks if block.type != "margin" and frame.box_of(block)[0, 1] < top]
+    return above, [block for block in blocks if block not in above]
 
 
-class _Frame:
-    """Lines of one direction, each reduced to its two ends along that direction and its depth down the page."""
+def _nearest(box: Array, boxes: Array) -> int:
+    """Standing level with a block counts for more than standing close to it."""
+    gaps = np.maximum(np.maximum(boxes[:, 0] - box[1], box[0] - boxes[:, 1]), 0)
+    return int((gaps @ (1, 3)).argmin())
 
-    def __init__(self, lines: list[FoundLine], forward: Array, right_to_left: bool) -> None:
-        self.lines, self.size = lines, usual_size(lines)
-        axes = np.column_stack([-forward if right_to_left else forward, -geometry.upward(forward)])
-        tracks = np.stack([geometry.resample(line.baseline, 9) for line in lines]) @ axes
-        self.tracks = np.where(tracks[:, :1, :1] > tracks[:, -1:, :1], tracks[:, ::-1], tracks)
-        self.left, self.right, self.depth = self.tracks[:, 0, 0], self.tracks[:, -1, 0], tracks[..., 1].mean(axis=1)
-        overhang = np.minimum(_OVERHANG * self.size, (self.right - self.left) / 3)
-        self.core_left, self.core_right = self.left + overhang, self.right - overhang
-        self.votes = np.array([line.type_chances for line in lines]) * (self.right - self.left)[:, None]
 
-    def blocks(self, types: Sequence[str]) -> list[Block]:
-        is_running = np.isin(types, _RUNNING)
-        asides: list[tuple[str, Array]] = []
-        running: list[int] = []
-        for cluster in self._clusters(np.arange(len(self.lines))):
-            votes = self.votes[cluster].sum(axis=0)
-            if votes[is_running].sum() < votes[~is_running].max(initial=0):
-                asides.append((types[int(np.where(is_running, 0, votes).argmax())], cluster))
-                continue
-            # A page number or a gloss may stand close enough to the text to be clustered with it.
-            own = np.array([self.lines[index].type_chances for index in cluster]) * ~is_running
-            kinds = np.where(own.max(axis=1) > _SURE_OF_TYPE, own.argmax(axis=1), -1)
-            running += cluster[kinds < 0].tolist()
-            asides += [
-                (types[kind], part)
-                for kind in np.unique(kinds[kinds >= 0])
-                for part in self._clusters(cluster[kinds == kind])
-            ]
-        body = [
-            (types[int((self.votes[part].sum(axis=0) * is_running).argmax())], part)
-            for column in self._columns(np.array(running, dtype=int))
-            for part in self._paragraphs(column)
+def _blocks(frame: Frame, types: Sequence[str], members: Array) -> list[Block]:
+    is_aside = np.isin(types, _ASIDES)
+    asides: list[tuple[str, Array]] = []
+    running: list[int] = []
+    for cluster in frame.clusters(members):
+        votes = frame.votes[cluster].sum(axis=0)
+        if votes[~is_aside].sum() < votes[is_aside].max(initial=0):
+            asides.append((types[int((votes * is_aside).argmax())], cluster))
+            continue
+        # A page number or a gloss may stand close enough to the text to be clustered with it.
+        own = frame.chances[cluster] * is_aside
+        kinds = np.where(own.max(axis=1) > _SURE_OF_TYPE, own.argmax(axis=1), -1)
+        running += cluster[kinds < 0].tolist()
+        asides += [
+            (types[kind], part)
+            for kind in np.unique(kinds[kinds >= 0])
+            for part in frame.clusters(cluster[kinds == kind])
         ]
-        top = min((self.depth[part].min() for _, part in body), default=np.inf)
-        asides.sort(
-            key=lambda aside: (aside[0] == "margin", self.depth[aside[1]].min() // self.size, self.left[aside[1]].min())
-        )
-        is_first = [kind != "margin" and self.depth[part].min() < top for kind, part in asides]
-        first, last = (
-            [aside for aside, early in zip(asides, is_first, strict=True) if early == side] for side in (True, False)
-        )
-        return [
-            Block(kind, [self.lines[index] for index in self._in_rows(part)]) for kind, part in (*first, *body, *last)
-        ]
+    body = [
+        each
+        for column in frame.columns(np.array(running, dtype=int))
+        for paragraph in frame.paragraphs(column)
+        for each in _by_own_type(frame, types, paragraph)
+    ]
+    top = min((frame.depth[part].min() for _, part in body), default=np.inf)
+    asides.sort(
+        key=lambda aside: (aside[0] == "margin", frame.depth[aside[1]].min() // frame.size, frame.left[aside[1]].min())
+    )
+    is_first = [kind != "margin" and frame.depth[part].min() < top for kind, part in asides]
+    first, last = (
+        [aside for aside, early in zip(asides, is_first, strict=True) if early == side] for side in (True, False)
+    )
+    return [frame.block(kind, part) for kind, part in (*first, *body, *last)]
 
-    def _clusters(self, members: Array) -> list[Array]:
-        """Sets of lines that stand closely above one another."""
-        members = members[np.argsort(self.depth[members])]
-        depth, left, right = self.depth[members], self.core_left[members], self.core_right[members]
-        labels = np.arange(len(members))
-        for index, stop in enumerate(np.searchsorted(depth, depth + _REACH * self.size)):
-            near = index + np.flatnonzero((left[index:stop] <= right[index]) & (right[index:stop] >= left[index]))
-            for label in set(labels[near].tolist()) - {labels[index]}:
-                labels[labels == label] = labels[index]
-        return [members[labels == label] for label in np.unique(labels)]
 
-    def _columns(self, members: Array) -> Iterator[Array]:
-        """Cut at gutters. Where a title or a stray line blocks them, first cut out the tallest band that has one."""
-        if not len(members):
-            return
-        members = members[np.argsort(self.depth[members])]
-        left, right = self.core_left[members], self.core_right[members]
-        best: tuple[int, int, int, float] | None = None
-        for gutter in np.unique(np.ceil(right / self.size * 4)) * self.size / 4:
-            walls = [-1, *np.flatnonzero((left < gutter) & (right > gutter)).tolist(), len(members)]
-            for run in np.flatnonzero(np.diff(walls) > 2):
-                start, stop = walls[run] + 1, walls[run + 1]
-                if (best is None or stop - start > best[0]) and self._is_gutter(
-                    members[start:stop], gutter, len(walls) == 2
-                ):
-                    best = (stop - start, start, stop, gutter)
-        if best is None:
-            yield members
-            return
-        _, start, stop, gutter = best
-        band, is_before = members[start:stop], right[start:stop] <= gutter
-        for part in (members[:start], band[is_before], band[~is_before], members[stop:]):
-            yield from self._columns(part)
-
-    def _is_gutter(self, band: Array, gutter: float, is_clear: bool) -> bool:
-        before, after = (
-            self.depth[band[self.core_right[band] <= gutter]],
-            self.depth[band[self.core_right[band] > gutter]],
-        )
-        if min(len(before), len(after)) < (1 if is_clear and len(band) > _LINES_A_COLUMN else _LINES_A_COLUMN):
-            return False
-        return bool(before.min() < after.max() + self.size and after.min() < before.max() + self.size)
-
-    def _paragraphs(self, column: Array) -> list[Array]:
-        gaps = np.diff(self.depth[column])
-        usual_gap = max(self.size, float(np.median(gaps))) if len(gaps) else self.size
-        return np.split(column, 1 + np.flatnonzero(gaps > 3 * usual_gap))
-
-    def _in_rows(self, members: Array) -> list[int]:
-        """Top to bottom, and along the row where a line is in pieces."""
-        order: list[int] = members[np.argsort(self.depth[members])].tolist()
-        for position in range(1, len(order)):
-            while position and self._precedes(order[position], order[position - 1]):
-                order[position - 1], order[position] = order[position], order[position - 1]
-                position -= 1
-        return order
-
-    def _precedes(self, one: int, other: int) -> bool:
-        # Compared where the two come nearest, because the mean depth of a sloping line misleads.
-        meeting = (max(self.left[one], self.left[other]) + min(self.right[one], self.right[other])) / 2
-        lower_by = float(np.interp(meeting, *self.tracks[one].T) - np.interp(meeting, *self.tracks[other].T))
-        side_by_side = self.core_right[one] < self.core_left[other] or self.core_right[other] < self.core_left[one]
-        if side_by_side and abs(lower_by) < 0.45 * self.size:
-            return bool(self.left[one] < self.left[other])
-        return lower_by < 0
+def _by_own_type(frame: Frame, types: Sequence[str], paragraph: Array) -> list[tuple[str, Array]]:
+    """Running text is main, unless the model was taught types of the user's own."""
+    is_own = ~np.isin(types, (*maps.TYPES, *maps.AREAS))
+    kinds = frame.chances[paragraph].argmax(axis=1)
+    kinds = np.where(is_own[kinds], kinds, types.index("main"))
+    starts = np.flatnonzero(np.diff(kinds, prepend=-1))
+    return [(types[kinds[start]], part) for start, part in zip(starts, np.split(paragraph, starts[1:]), strict=True)]

@@ -1,21 +1,29 @@
 """The line recogniser: convolutions only, so its cost is linear in the line's length."""
 
+import torch
 from torch import Tensor, nn
 
 from oakgall.networks.layers import Residual, stroke_layers
 
 
 class Recogniser(nn.Module):
-    """Strips (n, 1, 48, width) to CTC logits (n, width / 4, symbols)."""
+    """Strips (n, 1, 48, width) to CTC logits (n, width / 4, symbols + marks)."""
 
-    def __init__(self, symbols: int, width: int = 256, blocks: int = 8) -> None:
+    def __init__(self, symbols: int, width: int = 256, blocks: int = 8, marks: int = 0) -> None:
         super().__init__()
         self.strokes = nn.Sequential(*stroke_layers(), nn.Conv2d(128, width, (3, 1), bias=False), nn.BatchNorm2d(width))
         self.context = nn.Sequential(*(_context_block(width) for _ in range(blocks)))
         self.letters = nn.Sequential(nn.BatchNorm2d(width), nn.Conv2d(width, symbols, 1))
+        self.marks = nn.Conv2d(width, marks, 1) if marks else None
 
     def forward(self, strips: Tensor) -> Tensor:
-        logits: Tensor = self.letters(self.context(self.strokes(strips)))
+        return self.read(self.context(self.strokes(strips)))
+
+    def read(self, context: Tensor) -> Tensor:
+        features = self.letters[0](context)
+        logits: Tensor = self.letters[1](features)
+        if self.marks:
+            logits = torch.cat([logits, self.marks(features)], 1)
         return logits.squeeze(2).transpose(1, 2)
 
 

@@ -1,4 +1,6 @@
-"""Run the binarization network over a page of any size."""
+"""Run a network that maps a page to an image, on a page of any size."""
+
+from collections.abc import Iterator
 
 import cv2
 import numpy as np
@@ -9,10 +11,10 @@ from oakgall.paper import paper_of
 
 SIDE_MULTIPLE = 16
 _PAPER_CELL = 8
-_PAPER_RATIO = 200
+PAPER_RATIO = 200
 _TILE = 1024
 # Tiles overlap by this much, which is about as far as the network looks.
-_HALO = 32
+_HALO = 48
 
 
 class Features:
@@ -22,14 +24,15 @@ class Features:
 
     def __init__(self, grey: Array) -> None:
         self.grey = grey
-        paper = cv2.resize(np.maximum(paper_of(grey, _PAPER_CELL), 12), grey.shape[::-1])
-        self.ratio = cv2.divide(grey, paper, scale=_PAPER_RATIO)
+        self.paper = paper = cv2.resize(np.maximum(paper_of(grey, _PAPER_CELL), 12), grey.shape[::-1])
+        self.ratio = cv2.divide(grey, paper, scale=PAPER_RATIO)
         levels = np.arange(256, dtype=np.float32)
-        depth = 1 - levels / _PAPER_RATIO
+        depth = 1 - levels / PAPER_RATIO
         # In a dark surround the ratio is all noise.
         is_lit = paper[::5, ::5] > 0.4 * paper[::20, ::20].max()
-        darkest = 1 - float(np.percentile(self.ratio[::5, ::5][is_lit], 0.7)) / _PAPER_RATIO if is_lit.any() else 1.0
-        self._tables = (levels / 128 - 1, 2 * depth, np.clip(2 * depth / max(darkest, 0.15), -2, 4))
+        darkest = 1 - float(np.percentile(self.ratio[::5, ::5][is_lit], 0.7)) / PAPER_RATIO if is_lit.any() else 1.0
+        self.darkest = max(darkest, 0.15)
+        self._tables = (levels / 128 - 1, 2 * depth, np.clip(2 * depth / self.darkest, -2, 4))
 
     def window(self, rows: slice, columns: slice) -> Array:
         planes = (self.grey[rows, columns], self.ratio[rows, columns], self.ratio[rows, columns])
@@ -40,16 +43,14 @@ class Features:
             cv2.LUT(cv2.copyMakeBorder(plane, *padding, cv2.BORDER_REFLECT), table, dst=target)
         return window
 
-
-def find_ink(grey: Array, predict: Predict, threshold: float = 0.5) -> Array:
-    """A boolean mask of the grey image's shape."""
-    features, ink = Features(grey), np.empty(grey.shape, dtype=bool)
-    least_logit = np.log(threshold / (1 - threshold))
-    for rows, padded_rows, own_rows in _spans(grey.shape[0]):
-        for columns, padded_columns, own_columns in _spans(grey.shape[1]):
-            logits = predict(features.window(padded_rows, padded_columns)[None])[0, 0]
-            ink[rows, columns] = logits[own_rows, own_columns] > np.float32(least_logit)
-    return ink
+    def outputs(self, predict: Predict) -> Iterator[tuple[tuple[slice, slice], Array]]:
+        """Each tile's place on the page, and the network's output for it, of shape (channels, height, width)."""
+        for rows, padded_rows, own_rows in _spans(self.grey.shape[0]):
+            for columns, padded_columns, own_columns in _spans(self.grey.shape[1]):
+                yield (
+                    (rows, columns),
+                    predict(self.window(padded_rows, padded_columns)[None])[0, :, own_rows, own_columns],
+                )
 
 
 def _spans(length: int) -> list[tuple[slice, slice, slice]]:

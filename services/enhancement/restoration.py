@@ -1,0 +1,32 @@
+"""Apply the restorer's findings to a page, in grey or in colour."""
+
+import cv2
+import numpy as np
+
+from oakgall.backends import Predict
+from oakgall.geometry import Array
+from oakgall.tiles import PAPER_RATIO, Features
+
+# A stroke may get this many times darker than the trace of it in the scan, and no more.
+_MOST_DEEPENING = 8
+_FAINTEST_TRACE = 0.01
+
+
+def restored(pixels: Array, predict: Predict, strokes: bool) -> Array:
+    """Without what shows through from the other side. With `strokes`, also with its own strokes made whole."""
+    features = Features(pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY))
+    result = np.empty_like(pixels)
+    for place, (ink, verso) in features.outputs(predict):
+        grey = features.grey[place]
+        if strokes:
+            smooth = cv2.erode(cv2.blur(features.ratio[place], (3, 3)), np.ones((5, 5), np.uint8))
+            trace = np.maximum(1 - _FAINTEST_TRACE - smooth * np.float32(1 / PAPER_RATIO), 0)
+            wanted = features.paper[place] * (1 - np.clip(ink, -0.3, np.minimum(_MOST_DEEPENING * trace, 1)))
+        else:
+            wanted = np.minimum(grey / (1 - np.clip(verso, 0, 0.8)), np.maximum(features.paper[place], grey))
+        # One gain for all three channels, so that hues stay as they are.
+        gain = wanted / np.maximum(grey, 1)
+        result[place] = cv2.multiply(
+            pixels[place], gain if pixels.ndim == 2 else cv2.merge([gain] * 3), dtype=cv2.CV_8U
+        )
+    return result

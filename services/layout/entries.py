@@ -1,0 +1,114 @@
+"""The entries of a register: each has a number and a name in the margin, a body, and perhaps later notes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from oakgall.geometry import Array
+from oakgall_services.layout.frame import Block, Frame
+
+# In line heights.
+_LONGEST_NUMBER, _LEAST_BODY_WIDTH = 5, 9
+_LEAST_ENTRIES = 2
+_FULL_LINE = 0.75
+
+
+@dataclass
+class Entry:
+    number: list[Block] = field(default_factory=list)
+    name: list[Block] = field(default_factory=list)
+    body: list[Block] = field(default_factory=list)
+    notes: list[Block] = field(default_factory=list)
+    continued: bool = False
+    runs_on: bool = False
+
+    @property
+    def fields(self) -> tuple[list[Block], ...]:
+        return self.number, self.name, self.body, self.notes
+
+
+@dataclass(frozen=True)
+class _Page:
+    """One page of a spread: a column of text and its margin, each from the top down."""
+
+    body: Array
+    margin: Array
+    numbers: Array
+    pitch: float
+    span: tuple[float, float]
+
+
+def find_entries(frame: Frame, types: Sequence[str], turned: list[Block]) -> tuple[list[Entry], Array] | None:
+    """The entries, which take up the notes in `turned`, and the lines that are in none. None if it is no register."""
+    pages = _pages(frame, frame.chances[:, types.index("numbering")])
+    named = [number for page in pages for number in page.numbers if len(_name_below(frame, page, number))]
+    if len(named) < _LEAST_ENTRIES or 2 * len(named) <= sum(len(page.numbers) for page in pages):
+        return None
+    entries: list[Entry] = []
+    homes: list[tuple[_Page, Array, list[Entry]]] = []
+    for page in pages:
+        tops = frame.depth[page.numbers] - 0.6 * page.pitch
+        bodies, margins = (
+            np.split(side, np.searchsorted(frame.depth[side], tops)) for side in (page.body, page.margin)
+        )
+        if len(bodies[0]) and entries:
+            entries[-1].runs_on = True
+        elif not entries and len(bodies[0]):
+            entries.append(Entry(continued=True))
+        elif entries:
+            entries[-1].runs_on = False
+        own = [entries[-1] if entries else None, *(Entry() for _ in page.numbers)]
+        for entry, number, body, margin in zip(own, [None, *page.numbers], bodies, margins, strict=True):
+            entry = entry or own[1] or Entry()
+            if number is not None:
+                name = _name_below(frame, page, number)
+                entry.number, entry.name = (
+                    [frame.block("numbering", np.array([number]))],
+                    [frame.block("margin", name)][: len(name)],
+                )
+                margin = np.setdiff1d(margin, [number, *name])
+                entries.append(entry)
+            entry.body += [frame.block("main", body)][: len(body)]
+            entry.notes += [frame.block("margin", part) for part in frame.clusters(margin)]
+        entries[-1].runs_on = bool(frame.length[page.body[-1]] > _FULL_LINE * np.ptp(page.span))
+        homes.append((page, tops, [each or entries[0] for each in own]))
+    for note in turned:
+        x, y = frame.box_of(note).mean(axis=0)
+        _, tops, owners = min(
+            homes, key=lambda home: np.abs(frame.middle[[*home[0].margin, home[0].body[0]]] - x).min()
+        )
+        owners[np.searchsorted(tops, y)].notes.append(note)
+    used = np.concatenate([side for page in pages for side in (page.body, page.margin)])
+    return entries, np.setdiff1d(np.arange(len(frame.lines)), used)
+
+
+def _pages(frame: Frame, is_number: Array) -> list[_Page]:
+    long = np.flatnonzero(frame.length > max(0.6 * np.percentile(frame.length, 90), _LEAST_BODY_WIDTH * frame.size))
+    columns = [column for column in frame.columns(long) if len(column) >= 3]
+    spans = np.array([(np.median(frame.left[each]), np.percentile(frame.right[each], 80)) for each in columns])
+    if not columns or (np.diff(spans.ravel()) < 0).any():
+        return []
+    zones, pages = np.searchsorted(spans.ravel(), frame.middle), []
+    by_depth = np.argsort(frame.depth)
+    for index, column in enumerate(columns):
+        pitch = max(frame.size / 2, float(np.median(np.diff(np.sort(frame.depth[column])))))
+        is_level = (frame.depth > frame.depth[column].min() - 0.6 * pitch) & (
+            frame.depth < frame.depth[column].max() + 2 * pitch
+        )
+        # A margin belongs to the text that follows it. The last page's may be on its outer side.
+        is_margin = (zones == 2 * index) | ((zones == 2 * index + 2) & (index == len(columns) - 1))
+        body, margin = (by_depth[(each & is_level)[by_depth]] for each in (zones == 2 * index + 1, is_margin))
+        numbers = margin[(is_number[margin] > 0.3) & (frame.length[margin] < _LONGEST_NUMBER * frame.size)]
+        # A short name may look like a number too, but no entry is as short as that.
+        numbers = numbers[np.diff(frame.depth[numbers], prepend=-np.inf) > 2.4 * pitch]
+        pages.append(_Page(body, margin, numbers, pitch, (spans[index, 0], spans[index, 1])))
+    return pages
+
+
+def _name_below(frame: Frame, page: _Page, number: int) -> Array:
+    """The margin's lines that follow the number without a gap."""
+    depth = frame.depth[page.margin] - frame.depth[number]
+    following = page.margin[(depth > -0.3 * page.pitch) & (page.margin != number)]
+    is_apart = np.diff(frame.depth[following], prepend=frame.depth[number]) > 1.5 * page.pitch
+    return np.asarray(following[: np.append(is_apart | np.isin(following, page.numbers), True).argmax()])
