@@ -4,11 +4,16 @@ import importlib.util
 import pkgutil
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future
 from ctypes.util import find_library
 from functools import cache
 
+import numpy as np
+
 from oakgall import models
+from oakgall.batcher import Batcher
 from oakgall.errors import BadInput, Unavailable, missing_extra
 from oakgall.geometry import Array
 from oakgall.models import Model
@@ -16,21 +21,36 @@ from oakgall.settings import settings
 
 Predict = Callable[[Array], Array]
 
+# Input values: four tiles of a page, or some hundreds of lines.
+_VALUES_A_BATCH = 16_000_000
+_BATCH_WAIT_SECONDS = 0.003
+
 # Each is told the size of every batch that a network runs.
 network_observers: list[Callable[[int], None]] = []
 
 
 class Network(ABC):
-    # How many inputs of different sizes are worth sending at once. On a CPU, padding costs more than batching gains.
-    batch_size: int
+    # Lines are padded to a multiple of this width, so that those of about one length can share a batch.
+    width_step: int
 
     def __call__(self, inputs: Array) -> Array:
-        for observe in network_observers:
-            observe(len(inputs))
         return self._run(inputs)
+
+    def map(self, inputs: Iterable[Array]) -> Iterator[Array]:
+        """The outputs in order. A GPU works ahead, while the caller prepares inputs and uses outputs."""
+        return map(self, inputs)
 
     @abstractmethod
     def _run(self, inputs: Array) -> Array: ...
+
+
+def outputs_of(predict: Predict, inputs: Iterable[Array]) -> Iterator[Array]:
+    return predict.map(inputs) if isinstance(predict, Network) else map(predict, inputs)
+
+
+def _observe(inputs: Array) -> None:
+    for observe in network_observers:
+        observe(len(inputs))
 
 
 def load_network(model: Model, architecture: str) -> Network:
@@ -75,7 +95,7 @@ def _torch_sees_a_gpu() -> bool:
 
 
 class OnnxNetwork(Network):
-    batch_size = 1
+    width_step = 8
 
     def __init__(self, graph: bytes) -> None:
         import onnxruntime
@@ -90,12 +110,13 @@ class OnnxNetwork(Network):
         self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
 
     def _run(self, inputs: Array) -> Array:
+        _observe(inputs)
         output: Array = self._session.run(None, {"input": inputs})[0]
         return output
 
 
 class TorchNetwork(Network):
-    batch_size = 32
+    width_step = 128
 
     def __init__(self, model: Model, architecture: str, device: str) -> None:
         import safetensors.torch
@@ -110,12 +131,40 @@ class TorchNetwork(Network):
         self._device = torch.device(device)
         if device == "cuda" and (megabytes := settings().gpu_memory_megabytes):
             torch.cuda.set_per_process_memory_fraction(min(1.0, megabytes * 2**20 / torch.cuda.mem_get_info()[1]))
-        self._module.eval().to(self._device)
+        self._module.eval().to(self._device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._batcher = Batcher(self._start, _VALUES_A_BATCH, _BATCH_WAIT_SECONDS)
+
+    def map(self, inputs: Iterable[Array]) -> Iterator[Array]:
+        ahead, values = deque[tuple[Future[Array], int]](), 0
+        for each in inputs:
+            ahead.append((self._batcher.submit(each), each.size))
+            values += each.size
+            while values > _VALUES_A_BATCH:
+                future, size = ahead.popleft()
+                values -= size
+                yield future.result()
+        yield from (future.result() for future, _ in ahead)
 
     def _run(self, inputs: Array) -> Array:
+        return self._batcher.submit(inputs).result()
+
+    def _start(self, inputs: Array) -> Callable[[], Array]:
         import torch
 
-        half = torch.autocast(self._device.type, torch.float16, enabled=self._device.type == "cuda")
-        with torch.inference_mode(), half:
-            output: torch.Tensor = self._module(torch.from_numpy(inputs).to(self._device))
-        return output.float().cpu().numpy()
+        _observe(inputs)
+        is_gpu, batch = self._device.type == "cuda", torch.from_numpy(inputs)
+        try:
+            with torch.inference_mode(), torch.autocast(self._device.type, torch.float16, enabled=is_gpu):
+                # From and to pinned memory, copies do not hold this thread up.
+                batch = (batch.pin_memory() if is_gpu else batch).to(self._device, non_blocking=True)
+                output = self._module(batch).float().to("cpu", non_blocking=True)
+        except torch.OutOfMemoryError:
+            raise MemoryError("the GPU is out of memory") from None
+        done = torch.cuda.current_stream().record_event() if is_gpu else None
+
+        def wait() -> Array:
+            if done:
+                done.synchronize()
+            return np.asarray(output.numpy())
+
+        return wait

@@ -1,11 +1,12 @@
 """Run a network that maps a page to an image, on a page of any size."""
 
 from collections.abc import Iterator
+from itertools import product
 
 import cv2
 import numpy as np
 
-from oakgall.backends import Predict
+from oakgall.backends import Predict, outputs_of
 from oakgall.geometry import Array
 from oakgall.paper import paper_of
 
@@ -43,14 +44,12 @@ class Features:
             cv2.LUT(cv2.copyMakeBorder(plane, *padding, cv2.BORDER_REFLECT), table, dst=target)
         return window
 
-    def outputs(self, predict: Predict) -> Iterator[tuple[tuple[slice, slice], Array]]:
+    def outputs(self, predict: Predict) -> Iterator[tuple[tuple[slice, ...], Array]]:
         """Each tile's place on the page, and the network's output for it, of shape (channels, height, width)."""
-        for rows, padded_rows, own_rows in _spans(self.grey.shape[0]):
-            for columns, padded_columns, own_columns in _spans(self.grey.shape[1]):
-                yield (
-                    (rows, columns),
-                    predict(self.window(padded_rows, padded_columns)[None])[0, :, own_rows, own_columns],
-                )
+        tiles = [tuple(zip(*spans, strict=True)) for spans in product(*map(_spans, self.grey.shape))]
+        outputs = outputs_of(predict, (self.window(*padded)[None] for _, padded, _ in tiles))
+        for (place, _, own), output in zip(tiles, outputs, strict=True):
+            yield place, output[0][:, *own]
 
 
 def _spans(length: int) -> list[tuple[slice, slice, slice]]:

@@ -121,9 +121,9 @@ class DatingRecipe(Recipe):
                 self.letters, usual, before.weights + weights * ~is_year, before.offsets + offsets * ~is_year
             )
             self.scale = min((tuned, with_old_years), key=lambda scale: self._miss(scale, self.predict))
-        # A scale that was taught on print, or on a script that the recogniser does not know, must not refuse it.
+        # A scale that was taught on print, or on a script that the recogniser does not know, must not doubt it.
         is_usual = np.mean([each.marks > _SURE_OF_MARK for each in plain], axis=0) > 0.1
-        self.config.settings["refuses_above"] = np.where(is_usual, 1, _SURE_OF_MARK).tolist()
+        self.config.settings["doubts_above"] = np.where(is_usual, 1, _SURE_OF_MARK).tolist()
 
     def validate(self, predict: Predict) -> float:
         assert self.scale

@@ -21,8 +21,6 @@ from oakgall.training.windows import WINDOW, crop_batches
 
 _CROP = 128
 _LONGEST_SIDE, _KEPT_SIDE = 2600, 1100
-# How far below the paper the darkest ink of a restored page lies, and how much fainter it may have been.
-_INK_DEPTH, _MOST_GAIN = 0.7, 2.0
 _VALIDATION_WINDOWS = 40
 
 
@@ -50,10 +48,12 @@ class RestorationRecipe(Recipe):
 
     def loss(self, output: Tensor, *targets: Tensor) -> Tensor:
         (depths,) = targets
-        # Nearly the absolute error, whose best guess under doubt is bare paper and not a faint stroke.
-        errors = ((output - depths).square() + 0.02**2).sqrt()
-        strokes = errors[:, 0] * (1 + 3 * torch.maximum(depths[:, 0], output[:, 0].detach()).clamp(0, 1))
-        return 10 * (strokes.mean() + 0.5 * errors[:, 1].mean())
+        # The squared error keeps a doubtful hairline as a faint one, where the absolute error would drop it.
+        apart = output - depths
+        errors = (apart.square() + 0.2**2).sqrt() - 0.2
+        strokes = errors[:, 0] * (1 + 2 * (depths[:, 0] > 0.08))
+        edges = sum((apart[:, 0].diff(dim=axis).square() + 0.1**2).sqrt().mean() - 0.1 for axis in (1, 2))
+        return 50 * (strokes.mean() + errors[:, 1].mean() + 0.7 * edges)
 
     def validate(self, predict: Predict) -> float:
         errors = [
@@ -83,10 +83,9 @@ def _aged(pages: Sequence[Array], ageing: Ageing) -> tuple[Features, Array]:
     random, (clean, depth) = ageing.random, _depths(pages, ageing)
     if random.random() < 0.06:
         depth = np.clip(depth, -0.03, 0.03)
-    wanted = depth * np.where(depth > 0, np.clip(_INK_DEPTH / clean.darkest, 1, _MOST_GAIN), 1).astype(np.float32)
     verso = np.ones_like(depth)
-    if random.random() < 0.15:
-        return Features(ageing.scanned(clean.paper * (1 - depth), 0)), np.stack([wanted, 1 - verso])
+    if random.random() < 0.2:
+        return Features(ageing.scanned(clean.paper * (1 - depth), 0)), np.stack([depth, 1 - verso])
     ink, kept = np.maximum(depth, 0), random.uniform(0.25, 1)
     if random.random() < 0.7:
         ink = cv2.GaussianBlur(ink, (0, 0), random.uniform(0.3, 1.2))
@@ -104,6 +103,6 @@ def _aged(pages: Sequence[Array], ageing: Ageing) -> tuple[Features, Array]:
     grey = clean.paper * (1 - ink - np.minimum(depth, 0) * random.random()) * verso * ageing.shadow()
     if random.random() < 0.15:
         grey *= ageing.stains()
-    return Features(ageing.scanned(grey, random.uniform(0, 8) * kept**0.3)), np.stack([wanted, 1 - verso]).astype(
+    return Features(ageing.scanned(grey, random.uniform(0, 8) * kept**0.3)), np.stack([depth, 1 - verso]).astype(
         np.float32
     )

@@ -83,17 +83,10 @@ class CtcEngine(NetworkEngine[CtcOptions], LineRecogniser[CtcOptions]):
         return readings
 
     def _outputs(self, lines: Sequence[PlacedLine]) -> list[_Output]:
-        widths, symbols = [line.placement.width for line in lines], len(self.decoder.alphabet)
-        by_width, outputs = np.argsort(widths).tolist(), {}
-        for start in range(0, len(lines), self.network.batch_size):
-            batch = by_width[start : start + self.network.batch_size]
-            logits = self.network(
-                strips.to_batch([strips.cut(lines[each].scan, lines[each].placement) for each in batch])
-            )
-            for index, padded in zip(batch, logits, strict=True):
-                own = padded[: -(-widths[index] // COLUMNS_A_FRAME)]
-                outputs[index] = _Output(log_chances_of(own[:, :symbols]), own[:, symbols:].copy())
-        return [outputs[index] for index in range(len(lines))]
+        symbols, step = len(self.decoder.alphabet), self.network.width_step
+        padded = self.network.map(strips.to_batch([strips.cut(each.scan, each.placement)], step) for each in lines)
+        outputs = (output[0, : -(-line.placement.width // COLUMNS_A_FRAME)] for line, output in zip(lines, padded, strict=True))
+        return [_Output(log_chances_of(own[:, :symbols]), own[:, symbols:].copy()) for own in outputs]
 
     def _line(
         self,

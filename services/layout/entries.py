@@ -35,6 +35,8 @@ class _Page:
     body: Array
     margin: Array
     numbers: Array
+    # The depth of each entry's first line.
+    starts: Array
     pitch: float
     span: tuple[float, float]
 
@@ -42,13 +44,13 @@ class _Page:
 def find_entries(frame: Frame, types: Sequence[str], turned: list[Block]) -> tuple[list[Entry], Array] | None:
     """The entries, which take up the notes in `turned`, and the lines that are in none. None if it is no register."""
     pages = _pages(frame, frame.chances[:, types.index("numbering")])
-    named = [number for page in pages for number in page.numbers if len(_name_below(frame, page, number))]
+    named = [number for page in pages for number in page.numbers if len(_name_below(frame, page, frame.depth[number]))]
     if len(named) < _LEAST_ENTRIES or 2 * len(named) <= sum(len(page.numbers) for page in pages):
         return None
     entries: list[Entry] = []
     homes: list[tuple[_Page, Array, list[Entry]]] = []
     for page in pages:
-        tops = frame.depth[page.numbers] - 0.6 * page.pitch
+        tops = page.starts - 0.6 * page.pitch
         bodies, margins = (
             np.split(side, np.searchsorted(frame.depth[side], tops)) for side in (page.body, page.margin)
         )
@@ -58,16 +60,14 @@ def find_entries(frame: Frame, types: Sequence[str], turned: list[Block]) -> tup
             entries.append(Entry(continued=True))
         elif entries:
             entries[-1].runs_on = False
-        own = [entries[-1] if entries else None, *(Entry() for _ in page.numbers)]
-        for entry, number, body, margin in zip(own, [None, *page.numbers], bodies, margins, strict=True):
+        own = [entries[-1] if entries else None, *(Entry() for _ in page.starts)]
+        for entry, start, body, margin in zip(own, [None, *page.starts], bodies, margins, strict=True):
             entry = entry or own[1] or Entry()
-            if number is not None:
-                name = _name_below(frame, page, number)
-                entry.number, entry.name = (
-                    [frame.block("numbering", np.array([number]))],
-                    [frame.block("margin", name)][: len(name)],
-                )
-                margin = np.setdiff1d(margin, [number, *name])
+            if start is not None:
+                number, name = np.intersect1d(margin, page.numbers)[:1], np.intersect1d(margin, _name_below(frame, page, start))
+                entry.number = [frame.block("numbering", number)][: len(number)]
+                entry.name = [frame.block("margin", name)][: len(name)]
+                margin = np.setdiff1d(margin, [*number, *name])
                 entries.append(entry)
             entry.body += [frame.block("main", body)][: len(body)]
             entry.notes += [frame.block("margin", part) for part in frame.clusters(margin)]
@@ -102,13 +102,20 @@ def _pages(frame: Frame, is_number: Array) -> list[_Page]:
         numbers = margin[(is_number[margin] > 0.3) & (frame.length[margin] < _LONGEST_NUMBER * frame.size)]
         # A short name may look like a number too, but no entry is as short as that.
         numbers = numbers[np.diff(frame.depth[numbers], prepend=-np.inf) > 2.4 * pitch]
-        pages.append(_Page(body, margin, numbers, pitch, (spans[index, 0], spans[index, 1])))
+        # Where a number was missed, a name beside the line after a short one still shows that an entry starts.
+        after_short = frame.depth[body[1:][frame.right[body[:-1]] < spans[index] @ (1 - _FULL_LINE, _FULL_LINE)]]
+        openings = np.append(frame.depth[body[:1]], after_short)
+        below, apart = (frame.depth[each] - openings[:, None] for each in (margin, numbers))
+        is_named = ((below > -0.4 * pitch) & (below < 1.4 * pitch)).any(axis=1)
+        is_named &= ~((below < -0.4 * pitch) & (below > -1.6 * pitch)).any(axis=1) & (np.abs(apart) > 2.4 * pitch).all(axis=1)
+        starts = np.sort(np.append(frame.depth[numbers], openings[is_named]))
+        starts = starts[np.diff(starts, prepend=-np.inf) > 2.4 * pitch]
+        pages.append(_Page(body, margin, numbers, starts, pitch, (spans[index, 0], spans[index, 1])))
     return pages
 
 
-def _name_below(frame: Frame, page: _Page, number: int) -> Array:
-    """The margin's lines that follow the number without a gap."""
-    depth = frame.depth[page.margin] - frame.depth[number]
-    following = page.margin[(depth > -0.3 * page.pitch) & (page.margin != number)]
-    is_apart = np.diff(frame.depth[following], prepend=frame.depth[number]) > 1.5 * page.pitch
-    return np.asarray(following[: np.append(is_apart | np.isin(following, page.numbers), True).argmax()])
+def _name_below(frame: Frame, page: _Page, start: float) -> Array:
+    """The margin's lines that follow an entry's start without a gap, apart from its number."""
+    following = page.margin[(frame.depth[page.margin] > start - 0.4 * page.pitch) & ~np.isin(page.margin, page.numbers)]
+    is_apart = np.diff(frame.depth[following], prepend=start) > 1.5 * page.pitch
+    return np.asarray(following[: np.append(is_apart, True).argmax()])

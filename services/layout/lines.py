@@ -19,8 +19,12 @@ _MOST_PIXELS = 9_000_000
 # How far the size of the writing may be from the network's own before the page is read again at another scale.
 _SCALE_TOLERANCE = 1.2
 _SCALE_STEP = 1.3
-_FAINT, _SURE = 0.3, 0.5
-_CLEARLY_UPRIGHT = 0.75
+_FAINT, _SURE, _GAP_WEIGHT = 0.3, 0.5, 0.7
+_LEAST_PIXELS, _SHORTEST = 5, 0.3
+# The ridge of a figure or two is never as strong as a line's. It is believed where figures are to be expected.
+_SURE_OF_FIGURE, _EXPECTS_FIGURES = 0.38, 0.8
+_FIGURE_TYPES = [maps.TYPES.index(name) for name in ("table", "numbering")]
+_CLEARLY_UPRIGHT, _CLEARLY_TURNED = 0.75, 0.8
 _STUBS_A_STRIP = 3
 # In squares of a line's height.
 _LEAST_AREA = 4
@@ -89,8 +93,20 @@ def find_lines(scan: Scan, predict: Predict, types: Sequence[str]) -> Finds:
     if _evidence(lines, 0) <= _CLEARLY_UPRIGHT * sum(line.length for line in lines):
         # The network is best on upright writing, so each doubtful way up gets its own look.
         best = max(range(4), key=lambda turns: _evidence(look(factor, turns).lines, turns) * (1.0 if turns else 1.1))
-        return look(factor, best)
+        turned = look(factor, best)
+        is_clear = _evidence(turned.lines, best) > _CLEARLY_TURNED * sum(line.length for line in turned.lines)
+        if best % 2 or (best and is_clear):
+            return turned
+        # In a script that the network does not know, no way up looks right. Most scans are upright.
+        return replace(look(factor, 0), lines=[_rightward(line) for line in lines])
     return look(factor, 0)
+
+
+def _rightward(line: FoundLine) -> FoundLine:
+    """Only a line that the network is sure of stays upside down."""
+    if geometry.direction_of(line.baseline)[0] > -0.7 or line.forward[0] < -_CLEARLY_TURNED:
+        return line
+    return replace(line, baseline=line.baseline[::-1], forward=-line.forward)
 
 
 def without_facing_page(lines: list[FoundLine], scan: Scan) -> list[FoundLine]:
@@ -104,8 +120,7 @@ def without_facing_page(lines: list[FoundLine], scan: Scan) -> list[FoundLine]:
     is_short = np.ptp(spans, axis=1) < 0.4 * longest
     # A register's first column also stands at the edge of a tight crop.
     is_prose = ~np.isin(
-        [line.type_chances.argmax() for line in lines], [maps.TYPES.index(name) for name in ("table", "numbering")]
-    )
+        [line.type_chances.argmax() for line in lines], _FIGURE_TYPES)
     is_kept = np.ones(len(lines), dtype=bool)
     for near, far in (spans.T, side - spans.T[::-1]):
         is_stub = is_short & is_prose & (near < 0.5 * size)
@@ -169,7 +184,7 @@ def _outlines(logits: Array) -> list[Array]:
 def _trace(output: Array, is_area: Array) -> list[FoundLine]:
     """One line for each connected ridge of the baseline map, in input pixels."""
     ridge, gap = 1 / (1 + np.exp(-np.clip(output[: maps.ASCENT], -20, 20)))
-    count, labels = cv2.connectedComponents((ridge - 0.7 * gap > _FAINT).astype(np.uint8), connectivity=4)
+    count, labels = cv2.connectedComponents((ridge - _GAP_WEIGHT * gap > _FAINT).astype(np.uint8), connectivity=4)
     rows, columns = np.nonzero(labels)
     owners = labels[rows, columns]
     order = np.argsort(owners, kind="stable")
@@ -181,7 +196,7 @@ def _trace(output: Array, is_area: Array) -> list[FoundLine]:
     traced = (
         _trace_one(points[start:end], strengths[start:end], values[start:end])
         for start, end in pairwise(starts)
-        if end - start >= 5 and strengths[start:end].mean() >= _SURE
+        if end - start >= _LEAST_PIXELS and strengths[start:end].mean() >= _SURE_OF_FIGURE
     )
     return [line for line in traced if line]
 
@@ -198,7 +213,7 @@ def _trace_one(points: Array, strengths: Array, values: Array) -> FoundLine | No
     frame = np.stack([axis, geometry.upward(axis)]) / (np.hypot(*axis) + 1e-9)
     along, across = frame @ (points - centre).T
     first, last = along.min() - 1, along.max() + 1
-    if last - first < 0.3 * (ascent + descent):
+    if last - first < _SHORTEST * (ascent + descent):
         return None
     sections = np.floor((along - first) / (last - first) * max(1, (last - first) // (1.5 * (ascent + descent)))).astype(
         int
@@ -208,4 +223,7 @@ def _trace_one(points: Array, strengths: Array, values: Array) -> FoundLine | No
     stops = np.concatenate([[first - _SHORTFALL * (ascent + descent)], knots, [last + _SHORTFALL * (ascent + descent)]])
     baseline = np.column_stack([stops, np.interp(stops, knots, heights)]) @ frame + centre
     chances = np.exp(means[maps.FIRST_TYPE :] - means[maps.FIRST_TYPE :].max())
-    return FoundLine(baseline, float(ascent), float(descent), forward, chances / chances.sum())
+    chances /= chances.sum()
+    if strengths.mean() < _SURE and chances[_FIGURE_TYPES].sum() < _EXPECTS_FIGURES:
+        return None
+    return FoundLine(baseline, float(ascent), float(descent), forward, chances)

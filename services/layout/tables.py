@@ -14,7 +14,8 @@ _LEAST_LINES, _LEAST_SHARE = 8, 0.3
 # Rules are looked for with the writing at this many pixels to a line's height.
 _RULE_SCALE = 16
 _MOST_RULE_PIXELS = 4_000_000
-_LEAST_RULE_COVER = 0.5
+# A joined-up hand makes something like a level rule too, but not across the gutters.
+_LEAST_RULE_COVER, _LEAST_LEVEL_COVER = 0.5, 0.85
 
 
 def find_table(frame: Frame, types: Sequence[str], scan: Scan) -> tuple[list[Block], Array]:
@@ -58,11 +59,11 @@ def _rules(frame: Frame, scan: Scan, members: Array) -> list[tuple[Array, float]
     grey = cv2.warpAffine(
         scan.scaled(factor), np.column_stack([frame.axes.T, -low * factor]), size, borderMode=cv2.BORDER_REPLICATE
     )
-    found = [_upright_rules(grey), _upright_rules(np.ascontiguousarray(grey.T))]
+    found = [_upright_rules(grey, _LEAST_RULE_COVER), _upright_rules(np.ascontiguousarray(grey.T), _LEAST_LEVEL_COVER)]
     return [(places / factor + start, lean) for (places, lean), start in zip(found, low, strict=True)]
 
 
-def _upright_rules(grey: Array) -> tuple[Array, float]:
+def _upright_rules(grey: Array, least_cover: float) -> tuple[Array, float]:
     ridges = cv2.morphologyEx(cv2.blur(grey, (1, 5)), cv2.MORPH_BLACKHAT, np.ones((1, 9), np.uint8))
     is_dark = cv2.dilate(
         (ridges > max(8, 0.2 * np.percentile(ridges[::3, ::3], 99))).view(np.uint8), np.ones((3, 2), np.uint8)
@@ -75,7 +76,7 @@ def _upright_rules(grey: Array) -> tuple[Array, float]:
     )
     covers = np.array([np.bincount(each, minlength=grey.shape[1] + 1)[1:-1] for each in moved]) / len(strokes)
     best = int((covers**2).sum(axis=1).argmax())
-    ruled = 1 + np.flatnonzero(covers[best] > _LEAST_RULE_COVER)
+    ruled = 1 + np.flatnonzero(covers[best] > least_cover)
     # A double rule is one wall.
     walls = np.split(ruled, 1 + np.flatnonzero(np.diff(ruled) > 0.6 * _RULE_SCALE))
     return np.array([wall.mean() for wall in walls if len(wall)]), float(leans[best])
@@ -100,7 +101,14 @@ def _rows(frame: Frame, members: Array, columns: Array, rules: Array) -> Array:
     """A row begins wherever the first well-filled column has a line, unless the rules say that it goes on."""
     counts = np.bincount(columns)
     key = np.flatnonzero(counts >= min(counts.max(), max(2, 0.15 * counts.max())))[0]
-    starts = np.sort(frame.depth[members[columns == key]])
+    starts = frame.depth[members[columns == key]]
+    # A column that has one line in each row also shows the rows in which the first one's was missed.
+    for column in np.flatnonzero(counts > 2):
+        own = frame.depth[members[columns == column]]
+        is_new = np.abs(own[:, None] - starts).min(axis=1) > 0.5 * frame.size
+        if is_new.mean() < 0.2:
+            starts = np.append(starts, own[is_new])
+    starts = np.sort(starts)
     starts = starts[np.diff(starts, prepend=-np.inf) > 0.5 * frame.size]
     if len(rules) >= max(3, 0.4 * len(starts)):
         starts = starts[np.diff(np.searchsorted(rules, starts - 0.3 * frame.size), prepend=-1) > 0]
