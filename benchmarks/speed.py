@@ -1,78 +1,49 @@
-"""CPU time and memory for a page, through the CLI and REST, and beside kraken's segmenter if it is given."""
+"""Time and memory for each interface and kind of input, and beside kraken's segmenter if it is given."""
 
 import argparse
-import json
-import socket
-import subprocess
+import multiprocessing
+import os
 import tempfile
-import time
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
+from typing import Any, TypeVar
 
-import httpx
-import psutil
+import numpy as np
 
+from benchmarks import interfaces
+from benchmarks.inputs import make_inputs
+from benchmarks.interfaces import Timing
 from benchmarks.measure import OAKGALL, cost_of
+from oakgall import registry
+
+KINDS = ("one line", "usual pages", "dense folio", "100 megapixels", "ten times as many")
+INTERFACES = ("library", "CLI", "gRPC", "REST", "job")
+Outcome = TypeVar("Outcome")
 
 
-def command_line(pages: list[Path], scratch: Path) -> None:
-    start = cost_of(*OAKGALL, "run", pages[0], "-o", scratch / "first", "--jobs", 1)
-    print(f"one page from a cold start: {start.seconds:.2f} s")
-    for number, flags in enumerate((["--jobs", 1], ["--jobs", 2], ["--jobs", 1, "--stages", "htr"])):
-        cost = cost_of(*OAKGALL, "run", *pages, "-o", scratch / str(number), *flags)
-        print(
-            f"run {' '.join(map(str, flags))}: {cost.cpu_seconds / len(pages):.3f} CPU s a page, "
-            f"{len(pages) / cost.seconds:.2f} pages a second, {cost.megabytes:.0f} MB"
-        )
-    steps = [
-        step
-        for path in (scratch / "0").glob("*.json")
-        for step in json.loads(path.read_bytes())["pages"][0]["provenance"]
-    ]
-    for stage in dict.fromkeys(step["stage"] for step in steps):
-        print(f"  {stage}: {sum(step['milliseconds'] for step in steps if step['stage'] == stage) / len(pages):.0f} ms")
+def apart(work: Callable[..., Outcome], *arguments: Any) -> Outcome:
+    """In a fresh process, so that it neither inherits memory nor leaves any."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(work, *arguments).result()
 
 
-def rest(pages: list[Path], scratch: Path) -> None:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    began = time.monotonic()
-    with (scratch / "log").open("w") as log:
-        server = subprocess.Popen([*OAKGALL, "serve", "--port", str(port), "--data", str(scratch / "data")], stderr=log)
-    try:
-        while "ready on" not in (scratch / "log").read_text() and server.poll() is None:
-            time.sleep(0.05)
-        print(f"serve until ready: {time.monotonic() - began:.1f} s")
-        family = [own := psutil.Process(server.pid), *own.children(recursive=True)]
-        before = [sum(each.cpu_times()[:2]) for each in family]
-        with (
-            httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False, timeout=300) as client,
-            ThreadPoolExecutor(2) as pool,
-        ):
-            began = time.monotonic()
-            list(pool.map(lambda page: client.post("/v1/analyze", content=page.read_bytes()).raise_for_status(), pages))
-        spent = [
-            (sum(each.cpu_times()[:2]) - earlier) / len(pages) for each, earlier in zip(family, before, strict=True)
-        ]
-        rate = len(pages) / (time.monotonic() - began)
-        print(f"REST, two at once: {sum(spent):.3f} CPU s a page, {rate:.2f} pages a second")
-        for process, seconds in zip(family, spent, strict=True):
-            status = Path(f"/proc/{process.pid}/status").read_text()
-            peak = int(status.partition("VmHWM:")[2].split()[0]) / 1000
-            print(f"  {' '.join(process.cmdline()[4:6])}: {seconds:.3f} CPU s a page, at most {peak:.0f} MB")
-    finally:
-        server.terminate()
-        server.wait()
+def report(label: str, timing: Timing, pages: int) -> None:
+    latencies = "/".join(f"{each:.2f}" for each in np.percentile(timing.latencies, (50, 95))) if timing.latencies else ""
+    stages = " ".join(f"{timing.stage_milliseconds[name] / pages:.0f}" for name in registry.stages())
+    figures = f"{timing.cpu_seconds / pages:.3f} | {pages / timing.seconds:.2f} | {latencies} | {timing.megabytes:.0f}"
+    print(f"| {label} | {figures} | {stages} |", flush=True)
 
 
-def beside_kraken(kraken: Path, pages: list[Path], scratch: Path) -> None:
+def beside_kraken(kraken: Path, pages: Sequence[Path], scratch: Path) -> None:
     """Each is also run on one page alone, and that is subtracted, so that neither pays for its start."""
 
-    def segment(chosen: list[Path]) -> float:
+    def segment(chosen: Sequence[Path]) -> float:
         files = [part for page in chosen for part in ("-i", page, scratch / f"{page.stem}.kraken")]
         return cost_of(kraken, "-d", "cpu", "--threads", 1, *files, "segment", "-bl").cpu_seconds
 
-    def read(chosen: list[Path], stages: str) -> float:
+    def read(chosen: Sequence[Path], stages: str) -> float:
         return cost_of(*OAKGALL, "run", *chosen, "-o", scratch / "beside", "--jobs", 1, "--stages", stages).cpu_seconds
 
     theirs = (segment(pages) - segment(pages[:1])) / (len(pages) - 1)
@@ -82,19 +53,45 @@ def beside_kraken(kraken: Path, pages: list[Path], scratch: Path) -> None:
         print(f"  {label}: {ours:.2f} CPU s a page, {theirs / ours:.0f} times as fast")
 
 
+def compare(scratch: Path, kinds: Sequence[str], chosen: Sequence[str]) -> None:
+    usual = sorted((scratch / "usual pages").iterdir())
+    print(f"one page from a cold start: {interfaces.command_line(usual[:1], 1).seconds:.2f} s")
+    with interfaces.serving(scratch) as server:
+        print(f"serve until ready: {server.seconds_to_start:.1f} s")
+        print(f"| | CPU s a page | Pages a second | Latency p50/p95 | Peak MB | ms: {' '.join(registry.stages())} |")
+        ways = (partial(apart, interfaces.library), interfaces.command_line, server.grpc, server.rest, server.job)
+        timings = {}
+        for kind in kinds:
+            files = sorted((scratch / kind).iterdir())
+            for name in chosen:
+                timings[kind, name] = ways[INTERFACES.index(name)](files, 2)
+                report(f"{kind}, {name}", timings[kind, name], len(files))
+                if (kind, name) == ("usual pages", "REST"):
+                    peaks = {stage: round(interfaces.peak_megabytes(each)) for stage, each in server.services.items()}
+                    print(f"  peak MB of each service: {peaks}")
+            if {"library", "REST"} <= {*chosen}:
+                print(f"  REST against library: {timings[kind, 'REST'].cpu_seconds / timings[kind, 'library'].cpu_seconds - 1:+.0%} CPU")
+    if ("ten times as many", "library") in timings:
+        alone = apart(interfaces.library, usual * 3, 1)
+        report("usual pages, library, one core", alone, 3 * len(usual))
+        print(f"two cores against one: {10 / 3 * alone.seconds / timings['ten times as many', 'library'].seconds:.2f}")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", nargs="?", type=Path, default=Path("../shared/data/pages"))
-    parser.add_argument("--every", type=int, default=1, help="take every Nth page")
+    parser.add_argument("--every", type=int, default=8, help="take every Nth page as the usual ones")
+    parser.add_argument("--inputs", nargs="*", choices=KINDS, default=KINDS)
+    parser.add_argument("--interfaces", nargs="*", choices=INTERFACES, default=INTERFACES)
     parser.add_argument("--kraken", type=Path, help="the kraken command, in an environment of its own")
-    parser.add_argument("--kraken-every", type=int, default=12, help="take every Nth page for the comparison")
+    parser.add_argument("--kraken-every", type=int, default=14, help="take every Nth page for the comparison")
     arguments = parser.parse_args()
-    pages = sorted(arguments.folder.rglob("*.jpg"))
+    os.environ.update(OPENBLAS_NUM_THREADS="1", OPENCV_FOR_THREADS_NUM="1")
     with tempfile.TemporaryDirectory() as name:
-        command_line(pages[:: arguments.every], Path(name))
-        rest(pages[:: arguments.every], Path(name))
+        apart(make_inputs, arguments.folder, arguments.every, Path(name))
+        compare(Path(name), arguments.inputs, arguments.interfaces)
         if arguments.kraken:
-            beside_kraken(arguments.kraken, pages[:: arguments.kraken_every], Path(name))
+            beside_kraken(arguments.kraken, sorted(arguments.folder.rglob("*.jpg"))[:: arguments.kraken_every], Path(name))
 
 
 if __name__ == "__main__":

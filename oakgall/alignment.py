@@ -90,7 +90,7 @@ def _locate(readings: list[str], text: str) -> list[_Span | None]:
                 claim(index, 0, len(text), least + 15 * (len(readings[index]) < 2 * _LONG_LINE and least < 85))
     for index in range(len(readings)):
         if not spans[index]:
-            claim(index, *between_neighbours(index), 45) or claim(index, 0, len(text), 85)
+            claim(index, *between_neighbours(index), 50) or claim(index, 0, len(text), 85)
     return spans
 
 

@@ -1,9 +1,11 @@
 """A small U-Net that does no work at full resolution: a strided stem in, a pixel shuffle out."""
 
 from collections.abc import Sequence
+from copy import deepcopy
 
+import torch
 from torch import Tensor, nn
-from torch.nn.functional import interpolate, pixel_shuffle
+from torch.nn.functional import interpolate, pad, pixel_shuffle
 
 from oakgall.networks.layers import conv
 
@@ -35,4 +37,17 @@ class UNet(nn.Module):
         features = skips.pop()
         for narrow, up in zip(self.narrow, self.up, strict=True):
             features = up(interpolate(narrow(features), scale_factor=2.0) + skips.pop())
-        return pixel_shuffle(self.head(features), 2)
+        return pixel_shuffle(self.head(features), 2 * self.head.stride[0])
+
+    def reshaped_for_int8(self) -> "UNet":
+        """The same function. Int8 convolutions are slow with as few outputs as the head has."""
+        copy = deepcopy(self)
+        if self.head.kernel_size == (3, 3):
+            # Each step does the work of two by two.
+            assert self.head.bias is not None
+            shifted = [[pad(self.head.weight, (x, 1 - x, y, 1 - y)) for x in (0, 1)] for y in (0, 1)]
+            weights = torch.stack([torch.stack(row) for row in shifted]).unflatten(2, (-1, 2, 2))
+            copy.head = nn.Conv2d(self.head.in_channels, 4 * self.head.out_channels, 4, stride=2, padding=1)
+            copy.head.weight = nn.Parameter(weights.permute(2, 0, 3, 1, 4, 5, 6, 7).flatten(0, 4))
+            copy.head.bias = nn.Parameter(self.head.bias.view(-1, 1, 2, 1, 2).expand(-1, 2, 2, 2, 2).flatten())
+        return copy

@@ -16,6 +16,7 @@ from onnxruntime.quantization import QuantType, quantize_static
 from oakgall import models
 from oakgall.backends import OnnxNetwork
 from oakgall.files import write_atomically
+from oakgall.networks.unet import UNet
 from oakgall.training.recipe import Recipe
 
 _CALIBRATION_BATCHES = 16
@@ -43,10 +44,11 @@ def _graph(recipe: Recipe) -> bytes:
         shape[axis] = multiple * (2 + axis)
         size = torch.export.Dim(f"axis_{axis}")
         axes[axis] = size if multiple == 1 else multiple * size
+    network = recipe.network.reshaped_for_int8() if isinstance(recipe.network, UNet) else recipe.network
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
-            recipe.network, (torch.zeros(shape),), input_names=["input"], dynamic_shapes=(axes,), verbose=False
+            network, (torch.zeros(shape),), input_names=["input"], dynamic_shapes=(axes,), verbose=False
         )
     assert program is not None
     model: Any = program.model_proto

@@ -57,11 +57,11 @@ class RestorationRecipe(Recipe):
 
     def validate(self, predict: Predict) -> float:
         errors = [
-            np.abs(output[0] - depths[0][place]).mean()
+            np.square(output[0] - depths[0][place]).mean()
             for features, depths in self.validation
             for place, output in features.outputs(predict)
         ]
-        return 100 * float(np.mean(errors))
+        return 100 * float(np.sqrt(errors).mean())
 
 
 def _prepare(sample: Sample) -> Arrays:

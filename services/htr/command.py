@@ -20,6 +20,7 @@ def lm(
         list[Path] | None, typer.Option(exists=True, help="A UTF-8 file of further words, such as names. Repeatable.")
     ] = None,
     group: Annotated[str, typer.Option(help="Only these groups of a CSV, comma-separated.")] = "",
+    entries: Annotated[int, typer.Option(min=1000, help="The most n-grams to keep, at six bytes each.")] = 350_000,
     root: Root = None,
 ) -> None:
     """Build a character language model from text or transcriptions, and add it to an HTR model."""
@@ -45,4 +46,4 @@ def lm(
     if not lines:
         raise BadInput("the files hold no text")
     words = [training_text(line) for path in lexicon or [] for line in read_text(path).splitlines()]
-    write_atomically(folder / f"{name}{SUFFIX}", NgramModel.count(lines + words).to_bytes())
+    write_atomically(folder / f"{name}{SUFFIX}", NgramModel.count(lines + words, entries).to_bytes())
