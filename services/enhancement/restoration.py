@@ -10,6 +10,8 @@ from oakgall.tiles import PAPER_RATIO, Features
 # A stroke may get this many times darker than the trace of it in the scan, and no more.
 _MOST_DEEPENING = 8
 _FAINTEST_TRACE = 0.01
+# Some of the scan is kept, since the network's strokes alone lack the hairlines that it was unsure of.
+_OWN_SHARE = 0.45
 
 
 def restored(pixels: Array, predict: Predict, strokes: bool) -> Array:
@@ -17,13 +19,13 @@ def restored(pixels: Array, predict: Predict, strokes: bool) -> Array:
     features = Features(pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY))
     result = np.empty_like(pixels)
     for place, (ink, verso) in features.outputs(predict):
-        grey = features.grey[place]
+        grey, paper = features.grey[place], features.paper[place]
+        wanted = np.minimum(grey / (1 - np.clip(verso, 0, 0.8)), np.maximum(paper, grey))
         if strokes:
             smooth = cv2.erode(cv2.blur(features.ratio[place], (3, 3)), np.ones((5, 5), np.uint8))
             trace = np.maximum(1 - _FAINTEST_TRACE - smooth * np.float32(1 / PAPER_RATIO), 0)
-            wanted = features.paper[place] * (1 - np.clip(ink, -0.3, np.minimum(_MOST_DEEPENING * trace, 1)))
-        else:
-            wanted = np.minimum(grey / (1 - np.clip(verso, 0, 0.8)), np.maximum(features.paper[place], grey))
+            redrawn = paper * (1 - np.clip(ink, -0.3, np.minimum(_MOST_DEEPENING * trace, 1)))
+            wanted = cv2.addWeighted(redrawn, 1 - _OWN_SHARE, wanted, _OWN_SHARE, 0)
         # One gain for all three channels, so that hues stay as they are.
         gain = wanted / np.maximum(grey, 1)
         result[place] = cv2.multiply(

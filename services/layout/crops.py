@@ -36,7 +36,7 @@ class TrainingPage:
 def crop_of(page: TrainingPage, random: np.random.Generator) -> Batch:
     height, width = page.grey.shape
     # Half of the crops centre on a line's end, chosen by line, so that page numbers and short notes are seen often.
-    if random.random() < 0.55:
+    if random.random() < 0.5:
         line = random.choice(len(page.baselines), p=page.interest / page.interest.sum())
         centre = page.baselines[line, -random.integers(2)] + random.normal(0, 70, 2)
     elif len(page.areas) and random.random() < 0.7:

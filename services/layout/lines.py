@@ -19,7 +19,7 @@ _MOST_PIXELS = 9_000_000
 # How far the size of the writing may be from the network's own before the page is read again at another scale.
 _SCALE_TOLERANCE = 1.2
 _SCALE_STEP = 1.3
-_FAINT, _SURE, _GAP_WEIGHT = 0.3, 0.5, 0.7
+_FAINT, _SURE, _GAP_WEIGHT = 0.3, 0.53, 0.7
 _LEAST_PIXELS, _SHORTEST = 5, 0.3
 # The ridge of a figure or two is never as strong as a line's. It is believed where figures are to be expected.
 _SURE_OF_FIGURE, _EXPECTS_FIGURES = 0.38, 0.8
@@ -29,7 +29,7 @@ _STUBS_A_STRIP = 3
 # In squares of a line's height.
 _LEAST_AREA = 4
 # A ridge fades out before the writing does, by about this many line heights.
-_SHORTFALL = 0.15
+_SHORTFALL = 0.12
 
 
 @dataclass(frozen=True)

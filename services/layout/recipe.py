@@ -57,7 +57,7 @@ class LayoutRecipe(Recipe):
         types = [self.types.index(name) if name in {*self.types} - {*maps.AREAS} else UNKNOWN_TYPE for name in names]
         sizes = Counter(names)
         return TrainingPage(
-            sample, types=np.array(types), interest=np.array([sizes[name] ** -0.6 for name in names]), **arrays
+            sample, types=np.array(types), interest=np.array([sizes[name] ** -0.45 for name in names]), **arrays
         )
 
     def batches(self, random: np.random.Generator) -> Iterator[Batch]:
@@ -83,13 +83,13 @@ class LayoutRecipe(Recipe):
         measures = functional.smooth_l1_loss(found[:, maps.ASCENT : maps.FIRST_TYPE], wanted, beta=0.2, reduction="sum")
         rarity = torch.tensor([_RARITY.get(name, 3.0) for name in self.types], device=output.device)
         is_area = torch.tensor([name in maps.AREAS for name in self.types], device=output.device)
-        inside = functional.binary_cross_entropy_with_logits(output[:, maps.FIRST_TYPE :][:, is_area], areas)
+        inside = functional.binary_cross_entropy_with_logits(output[:, maps.FIRST_TYPE :][:, is_area], areas, 1 + 3 * areas)
         kind = functional.cross_entropy(
             found[:, maps.FIRST_TYPE :] - 1e4 * is_area, kinds, rarity, ignore_index=UNKNOWN_TYPE, reduction="sum"
         )
         return (
             4 * crossed
-            + 2 * inside
+            + 3 * inside
             + dice[maps.BASELINE]
             + 0.3 * dice[maps.GAP]
             + (0.5 * measures + 0.2 * kind) / count

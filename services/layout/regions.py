@@ -14,7 +14,12 @@ from oakgall_services.layout.lines import FoundLine
 from oakgall_services.layout.tables import find_table
 
 _ASIDES = ("margin", "heading", "numbering", "drop_capital")
-_SURE_OF_TYPE = 0.85
+_SURE_OF_TYPE, _MAY_BE_NUMBER, _ASIDE_PRIOR = 0.85, 0.08, 4
+_LINES_OF_TEXT = 8
+# Against the chief block of text.
+_CLOSER, _NARROWER = 0.7, 0.7
+# In line heights.
+_LONGEST_NUMBER = 4
 
 
 @dataclass
@@ -61,10 +66,12 @@ def _nearest(box: Array, boxes: Array) -> int:
 
 def _blocks(frame: Frame, types: Sequence[str], members: Array) -> list[Block]:
     is_aside = np.isin(types, _ASIDES)
+    # The network has seen so much running text that it calls a doubtful line that.
+    votes_of = frame.votes * np.where(is_aside, _ASIDE_PRIOR, 1)
     asides: list[tuple[str, Array]] = []
     running: list[int] = []
     for cluster in frame.clusters(members):
-        votes = frame.votes[cluster].sum(axis=0)
+        votes = votes_of[cluster].sum(axis=0)
         if votes[~is_aside].sum() < votes[is_aside].max(initial=0):
             asides.append((types[int((votes * is_aside).argmax())], cluster))
             continue
@@ -77,13 +84,15 @@ def _blocks(frame: Frame, types: Sequence[str], members: Array) -> list[Block]:
             for kind in np.unique(kinds[kinds >= 0])
             for part in frame.clusters(cluster[kinds == kind])
         ]
-    body = [
-        each
-        for column in frame.columns(np.array(running, dtype=int))
-        for paragraph in frame.paragraphs(column)
-        for each in _by_own_type(frame, types, paragraph)
-    ]
+    text, glosses = _without_glosses(frame, np.array(running, dtype=int))
+    asides += [("margin", part) for part in frame.clusters(glosses)]
+    body = [each for paragraph in _paragraphs(frame, text) for each in _by_own_type(frame, types, paragraph)]
     top = min((frame.depth[part].min() for _, part in body), default=np.inf)
+    bottom = max((frame.depth[part].max() for _, part in body), default=-np.inf)
+    for index, (_, (line, *others)) in enumerate(asides):
+        is_alone = not others and frame.length[line] < _LONGEST_NUMBER * frame.size and not top < frame.depth[line] < bottom
+        if is_alone and frame.chances[line, types.index("numbering")] > _MAY_BE_NUMBER:
+            asides[index] = ("numbering", np.array([line]))
     asides.sort(
         key=lambda aside: (aside[0] == "margin", frame.depth[aside[1]].min() // frame.size, frame.left[aside[1]].min())
     )
@@ -92,6 +101,29 @@ def _blocks(frame: Frame, types: Sequence[str], members: Array) -> list[Block]:
         [aside for aside, early in zip(asides, is_first, strict=True) if early == side] for side in (True, False)
     )
     return [frame.block(kind, part) for kind, part in (*first, *body, *last)]
+
+
+def _paragraphs(frame: Frame, members: Array) -> list[Array]:
+    return [paragraph for column in frame.columns(members) for paragraph in frame.paragraphs(column)]
+
+
+def _without_glosses(frame: Frame, running: Array) -> tuple[Array, Array]:
+    """The network sees too little of a page to know a gloss: it is set closer than the text, or narrow and beside it."""
+    paragraphs = _paragraphs(frame, running)
+    if not paragraphs:
+        return running, running
+    spans = np.array([(np.percentile(frame.left[each], 25), np.percentile(frame.right[each], 75)) for each in paragraphs])
+    widths, counts = np.ptp(spans, axis=1), np.array([len(each) for each in paragraphs])
+    pitches = np.array([np.median(np.diff(frame.depth[each])) if len(each) > 3 else np.nan for each in paragraphs])
+    chief = int((widths * counts * np.nan_to_num(pitches)).argmax())
+    if counts[chief] < _LINES_OF_TEXT:
+        return running, running[:0]
+    is_close = (pitches < _CLOSER * pitches[chief]) & (pitches > 0.3 * pitches[chief])
+    text_spans = spans[(widths > _NARROWER * widths[chief]) & ~is_close & (counts >= _LINES_OF_TEXT / 2)]
+    is_apart = (frame.core_right[running, None] < text_spans[:, 0]) | (frame.core_left[running, None] > text_spans[:, 1])
+    is_beside = is_apart.all(axis=1) & (frame.length[running] < _NARROWER * widths[chief])
+    glosses = np.unique(np.concatenate([running[is_beside], *(each for each, close in zip(paragraphs, is_close, strict=True) if close)]))
+    return np.setdiff1d(running, glosses), glosses
 
 
 def _by_own_type(frame: Frame, types: Sequence[str], paragraph: Array) -> list[tuple[str, Array]]:
