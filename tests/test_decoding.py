@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
 
+from oakgall.bidi import mirror_line
 from oakgall_services.htr.alphabet import Alphabet, extend, training_text
+from oakgall_services.htr.alternatives import readings_of
 from oakgall_services.htr.decoding import Decoder, log_chances_of
 from oakgall_services.htr.ngrams import NgramModel, code_points
 
@@ -31,12 +33,13 @@ def test_the_language_model_settles_doubts_and_leaves_what_is_clear():
     assert texts(DECODER.greedy(lines)) == ["the band", "the band 1771 zzz", ""]
     words, language = DECODER.decode(lines)
     assert (texts(words), language) == (["the hand", "the band 1771 zzz", ""], "english")
-    assert DECODER.confidence(words[0][0]) > DECODER.confidence(words[0][1])
+    the, hand = DECODER.confidences(words, language)[0]
+    assert the > hand
 
 
-def test_the_language_follows_the_page_and_text_is_nfc():
+def test_the_language_follows_the_page():
     words, language = DECODER.decode([frames(*"la main tient e\u0301")])
-    assert (texts(words), language) == (["la main tient é"], "french")
+    assert (texts(words), language) == (["la main tient e\u0301"], "french")
 
 
 @pytest.mark.parametrize("history", ["", "the h", "pen pen", "xq"])
@@ -51,3 +54,31 @@ def test_the_next_letters_probabilities_add_up_to_one(history):
 def test_editorial_marks_are_not_taught():
     assert training_text("M^e  l’an ..... ⟦x⟧ é") == "Me l'an x e\u0301"
     assert training_text("le XXX jour") == ""
+
+
+def test_a_word_in_the_lexicon_wins_a_close_call():
+    line = frames(*"to Lord", ("a", "e"), *"t")
+    model = NgramModel.count(["Lorda Lorde dat det"] * 9)
+    listed = NgramModel(model.keys, model.costs, NgramModel.count(["LORDET"]).words)
+    assert [texts(Decoder({"alphabet": LETTERS}, {"own": each}).decode([line])[0]) for each in (model, listed)] == [["to Lordat"], ["to Lordet"]]
+
+
+def test_the_language_model_does_not_pull_a_year_to_those_it_knows():
+    decoder = Decoder({"alphabet": LETTERS}, {"own": NgramModel.count(["in 1914"] * 50)})
+    line = frames(*"in 1", "7", *"14")
+    line[12:14, Alphabet(LETTERS).encode("9")[0]] = -2
+    assert texts(decoder.decode([line])[0]) == ["in 1714"]
+
+
+def test_a_words_readings_share_its_probability():
+    readings = readings_of(frames(("b", "h"), *"an", ("d", "k")), Alphabet(LETTERS), None)
+    assert (max(readings, key=readings.get), sum(readings.values())) == ("band", pytest.approx(1))
+    assert {"hand", "bank", "hank"} <= readings.keys()
+
+
+@pytest.mark.parametrize(
+    ("logical", "from_the_left"),
+    [("אב גד", "דג בא"), ("אב 12.5 (גד)", "(דג) 12.5 בא"), ("سنة 1342م في New York مدينة", "ةنيدم New York يف م1342 ةنس"), ("plain 12", "plain 12")],
+)
+def test_right_to_left_text_is_learnt_as_it_stands_and_comes_back_in_logical_order(logical, from_the_left):
+    assert (training_text(logical), mirror_line(from_the_left)) == (from_the_left, logical)

@@ -93,3 +93,19 @@ def test_a_date_is_the_median_of_its_distribution_and_pages_pool(folio):
 def test_print_gets_a_warning_and_a_wide_interval(result):
     assert result.page.dating.latest - result.page.dating.earliest > 300
     assert any("printed or typed" in warning for warning in result.page.warnings)
+
+
+def test_rest_identifies_verifies_pools_and_aligns(api, samples, letter):
+    def post(path, **parts):
+        return api.post(path, files=[(name, ("a.jpg", (samples / file).read_bytes())) for name, file in parts.items()])
+
+    known = {f"reference.{name}": f"known/{name}/1.jpg" for name in ("Ann", "Bea")}
+    assert post("/v1/layout", image="Bea.jpg", **known).json()["pages"][0]["writer"]["matches"][0]["name"] == "Bea"
+    assert post("/v1/writer/verify", image="Ann.jpg", other="known/Ann/1.jpg").json()["same_hand"] > 0.8
+    assert "no `other` part" in post("/v1/writer/verify", image="Ann.jpg").json()["detail"]
+    pooled_date = api.post("/v1/dating/pool", files=[("image", ("a.jpg", letter.jpeg))] * 2).json()
+    assert (pooled_date["pages"], pooled_date["warnings"][1][:7]) == (2, "page 2:")
+    blank = {"image": ("a.jpg", letter.jpeg), "reference.Ann": ("b.png", encoded(Image.new("L", (99, 99), 230)))}
+    assert "reference.Ann has too little writing" in api.post("/v1/writer", files=blank).json()["detail"]
+    aligned = api.post("/v1/htr?format=txt", files={"image": ("a.jpg", letter.jpeg)}, data={"transcript": letter.text.upper()})
+    assert aligned.text.strip() == letter.text.upper()

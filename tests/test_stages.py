@@ -94,7 +94,7 @@ def test_enhancement_lifts_a_shadow_and_keeps_red_ink(letter):
     assert pixels[603, 450, 0] > 3 * int(pixels[603, 450, 1])
 
 
-@pytest.mark.parametrize("engine", ["unet", "otsu", "sauvola"])
+@pytest.mark.parametrize("engine", ["unet", "otsu", "sauvola", "isauvola"])
 def test_each_binarizer_finds_the_ink_of_a_page_of_several_tiles(engine):
     grey = np.tile(np.asarray(Letter(wear=0, x_height=22).image.convert("L")), (2, 2))
     binarizer = Reader(["binarization"], {"binarization": {"engine": engine}}, formats=["binarized"])

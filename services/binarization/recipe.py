@@ -65,7 +65,7 @@ class BinarizationRecipe(Recipe):
     def _window(self, ageing: Ageing) -> tuple[Array, Array]:
         random = ageing.random
         page = self.training[random.integers(len(self.training))]
-        zoom = float(np.exp(random.normal(0, 0.38))) if random.random() < 0.6 else 1.0
+        zoom = float(np.exp(random.normal(0, 0.38))) if random.random() < 0.5 else 1.0
         degrees = random.normal(0, 6) * (zoom != 1) + 90 * random.integers(4) * (random.random() < 0.1)
         grey, ink = ageing.window_of(
             page["grey"], page["ink"].view(np.uint8) * np.uint8(255), zoom=zoom, degrees=degrees
@@ -85,8 +85,11 @@ class BinarizationRecipe(Recipe):
     def _spoiled(self, ageing: Ageing) -> tuple[Features, Array]:
         random, (grey, ink) = ageing.random, self._window(ageing)
 
+        # The edges of strokes are learnt from pages as they are.
+        is_spoiled = random.random() < 0.6
+
         def happens(chance: float) -> bool:
-            return bool(random.random() < chance)
+            return is_spoiled and bool(random.random() < chance)
 
         paper = float(np.median(grey[::4, ::4]))
         if happens(0.3):
