@@ -14,6 +14,7 @@ from flask_openapi3.models.schema import Schema
 from flask_openapi3.openapi import OpenAPI
 from prometheus_client import Counter, Histogram
 from pydantic import ValidationError
+from pydantic.json_schema import models_json_schema
 from werkzeug.exceptions import HTTPException, MethodNotAllowed, RequestEntityTooLarge
 
 from oakgall import __version__, logs, tracing
@@ -24,8 +25,18 @@ from oakgall.rpc.metrics import SECONDS
 from oakgall.settings import settings
 from oakgall_gateway.backend import Backend
 from oakgall_gateway.errors import OverLimit
-from oakgall_gateway.jobs.shapes import JobRequest
-from oakgall_gateway.routes import analysis, jobs, operations, schemas, transkribus
+from oakgall_gateway.routes import (
+    analysis,
+    collections,
+    jobs,
+    models,
+    operations,
+    schemas,
+    search,
+    transkribus,
+    web,
+    writers,
+)
 from oakgall_gateway.routes.context import Gateway
 from oakgall_gateway.routes.uploads import MOST_TEXT_BYTES, Request, invalid, request
 from oakgall_gateway.settings import GatewaySettings
@@ -35,7 +46,7 @@ from oakgall_gateway.state.database import OUTAGES
 _TRANSFERS = 4
 _SILENT_SECONDS = 60
 _QUIET = ("/healthz", "/readyz", "/metrics")
-_METHODS = ("GET", "HEAD", "POST", "DELETE", "OPTIONS")
+_METHODS = ("GET", "HEAD", "POST", "PUT", "DELETE", "OPTIONS")
 _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data: blob:; "
@@ -50,7 +61,7 @@ log = logging.getLogger(__name__)
 def admissions(own: GatewaySettings) -> list[Admission]:
     # Twice the cores: a page spends most of its time in the services.
     working, waiting = own.pages_at_once or 2 * worker_threads(), settings().max_queued
-    return [Admission("the gateway", places, waiting) for places in (working, _TRANSFERS, _TRANSFERS)]
+    return [Admission("the gateway", places, waiting) for places in (working, working, _TRANSFERS, _TRANSFERS)]
 
 
 def create_app(backend: Backend, is_local: bool) -> OpenAPI:
@@ -72,13 +83,12 @@ def create_app(backend: Backend, is_local: bool) -> OpenAPI:
         MAX_CONTENT_LENGTH=100_000, MAX_FORM_MEMORY_SIZE=MOST_TEXT_BYTES, MAX_FORM_PARTS=3 * settings().max_pages
     )
     app.extensions["oakgall"] = Gateway(backend, is_local, *admissions(backend.settings))
-    for routes in (analysis.routes, jobs.routes, operations.routes):
-        app.register_api(routes)
-    app.register_blueprint(transkribus.routes)
-    body = JobRequest.model_json_schema(ref_template="#/components/schemas/{model}")
-    app.components_schemas.update(
-        {name: Schema(**each) for name, each in {**body.pop("$defs"), "JobRequest": body}.items()}
-    )
+    for module in (analysis, jobs, collections, search, writers, models, operations):
+        app.register_api(module.routes)
+    for plain in (transkribus.routes, web.routes):
+        app.register_blueprint(plain)
+    _, bodies = models_json_schema([(each, "validation") for each in schemas.BODIES], ref_template=schemas.REFERENCE)
+    app.components_schemas.update({name: Schema(**each) for name, each in bodies["$defs"].items()})
     app.before_request(_begin)
     app.after_request(_finish)
     app.teardown_request(lambda _: g.get("spans", ExitStack()).close())

@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
@@ -17,6 +18,9 @@ from oakgall.cores import worker_threads
 from oakgall.daemon import announce_ready
 from oakgall.settings import settings
 from oakgall_gateway.backend import Backend
+from oakgall_gateway.collections import store as collections
+from oakgall_gateway.collections.reading import Accession, read_next_again
+from oakgall_gateway.collections.training import Trainer, can_train
 from oakgall_gateway.jobs import tasks, webhooks
 from oakgall_gateway.jobs.reading import PageReader, Stopping
 from oakgall_gateway.jobs.store import PageKey, blobs_of
@@ -40,6 +44,7 @@ class Worker:
         self._id = secrets.token_hex(16)
         # For each other worker, its last count of beats and when, by our own clock, that was first seen.
         self._heard: dict[str, tuple[int, float]] = {}
+        self._can_train = can_train()
         for outcome in ("finished", "failed"):
             _PAGES.labels(outcome)
 
@@ -90,10 +95,23 @@ class Worker:
         def purge(job_id: str) -> None:
             step(self._until_stored, self._purge, job_id)
 
+        @DBOS.workflow(name=tasks.READ_AGAIN)
+        def read_again(collection_id: str, reading: int, lane: int, attempt: int) -> None:
+            step(self._until_stored, read_next_again, self._backend, collection_id, reading, lane, attempt)
+
+        @DBOS.workflow(name=tasks.TRAIN)
+        def train(collection_id: str, model_id: str) -> None:
+            step(self._until_stored, Trainer(self._backend, self._stop).train, collection_id, model_id)
+
+        @DBOS.workflow(name=tasks.PURGE_COLLECTION)
+        def purge_collection(collection_id: str, part_id: str) -> None:
+            step(self._until_stored, self._backend.blobs.delete_all, collections.blobs_of(collection_id, part_id))
+
         @DBOS.step(name="step")
         def step(work: Callable[..., None], *arguments: Any) -> None:
             work(*arguments)
 
+        DBOS.listen_queues([tasks.PAGES, tasks.CHORES, *([tasks.TRAINING] if self._can_train else [])])
         DBOS.launch()
         # One more than the cores: a page spends part of its time in the database and on the wire.
         at_once = self._backend.settings.pages_at_once or worker_threads() + 1
@@ -102,6 +120,7 @@ class Worker:
             tasks.PAGES, worker_concurrency=2 * at_once, partition_worker_concurrency=at_once, polling_interval_sec=0.1
         )
         DBOS.register_queue(tasks.CHORES, worker_concurrency=_CHORES_AT_ONCE, polling_interval_sec=0.5)
+        DBOS.register_queue(tasks.TRAINING, worker_concurrency=1, polling_interval_sec=1)
 
     def _read_page(self, key: PageKey) -> None:
         try:
@@ -110,8 +129,13 @@ class Worker:
             # Whatever happened, the page must end, or its job would run for ever.
             log.exception("a page failed", extra={"fields": {"job": key.job_id}})
             outcome = "the worker failed on this page; its log has the cause"
-        if outcome is not None:
+        if isinstance(outcome, Accession):
+            along = partial(outcome.store, self._backend)
+            self._until_stored(self._backend.jobs.end_page, key, outcome.page_for_the_job(), along)
+            self._until_stored(outcome.tidy, self._backend)
+        elif outcome is not None:
             self._until_stored(self._backend.jobs.end_page, key, outcome)
+        if outcome is not None:
             _PAGES.labels("failed" if isinstance(outcome, str) else "finished").inc()
 
     def _purge(self, job_id: str) -> None:
@@ -133,7 +157,7 @@ class Worker:
             if not connection.execute(
                 workers.update().where(workers.c.id == self._id).values(beats=workers.c.beats + 1)
             ).rowcount:
-                connection.execute(workers.insert().values(id=self._id, beats=0))
+                connection.execute(workers.insert().values(id=self._id, beats=0, can_train=self._can_train))
 
     def _take_over(self) -> None:
         """Mistaking a slow worker for a dead one costs only some work done twice."""

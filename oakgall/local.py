@@ -4,8 +4,9 @@ import json
 import logging
 import threading
 import time
+import weakref
 from collections import OrderedDict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -13,8 +14,9 @@ from typing import Any
 from pydantic import ValidationError
 
 from oakgall import __version__, registry
-from oakgall.engine import Engine, Options, Task
+from oakgall.engine import Engine, NetworkEngine, Options, Task
 from oakgall.errors import BadInput, MissingPrerequisite, OakgallError
+from oakgall.model_archives import unpack
 from oakgall.scan import Scan
 from oakgall.settings import settings, stage_settings
 from oakgall.stage import Part, Stage
@@ -22,6 +24,8 @@ from oakgall.v1.page_pb2 import Page, Provenance
 from oakgall.v1.stage_pb2 import Description, EngineChoice, Limits
 
 _MOST_ENGINES_LOADED = 4
+# An engine's name, where its model is, and the digest of a model that a caller sent.
+_EngineKey = tuple[str, str | None, str]
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +47,7 @@ class LocalStage:
         self.default_engine = engine or configured.engine or stage.default_engine
         is_configured_engine = self.default_engine == (configured.engine or stage.default_engine)
         self._default_model = model or (configured.model if is_configured_engine else None)
-        self._loaded: OrderedDict[tuple[str, str | None], Engine[Any]] = OrderedDict()
+        self._loaded: OrderedDict[_EngineKey, Engine[Any]] = OrderedDict()
         self._lock = threading.Lock()
 
     def run(self, scan: Scan, page: Page, choice: EngineChoice, wants_image: bool) -> Part:
@@ -68,7 +72,10 @@ class LocalStage:
         name = choice.name or self.default_engine
         options = self._options(name, choice)
         try:
-            engine = self._engine(name, self.locate_model(name, choice.model))
+            if choice.model_digest or choice.model_archive:
+                engine = self._callers_engine(name, choice)
+            else:
+                engine = self._engine(name, self.locate_model(name, choice.model))
             stated = {key: json.dumps(value) for key, value in options.model_dump(mode="json").items()}
             provenance = Provenance(stage=self.stage.name, engine=name, model=engine.model_version, options=stated)
             began = time.perf_counter()
@@ -120,10 +127,30 @@ class LocalStage:
             raise BadInput(f"bad option {'; '.join(causes)}") from None
 
     def _engine(self, name: str, model: str | None) -> Engine[Any]:
+        build = registry.engine_class(self.stage.name, name)
+        return self._cached((name, model, ""), lambda: build(self.stage.name, model))
+
+    def _callers_engine(self, name: str, choice: EngineChoice) -> Engine[Any]:
+        build = registry.engine_class(self.stage.name, name)
+        if choice.model or not issubclass(build, NetworkEngine):
+            raise BadInput(
+                "a model's archive goes with an engine that `oakgall train` trains, and with no model's name"
+            )
+
+        def load() -> Engine[Any]:
+            holder, folder = unpack(choice.model_digest, choice.model_archive)
+            engine = build(self.stage.name, str(folder))
+            # The files last as long as the engine, which may still be reading a page when it leaves the cache.
+            weakref.finalize(engine, holder.cleanup)
+            return engine
+
+        return self._cached((name, None, choice.model_digest), load)
+
+    def _cached(self, key: _EngineKey, load: Callable[[], Engine[Any]]) -> Engine[Any]:
         with self._lock:
-            if (name, model) not in self._loaded:
-                self._loaded[name, model] = registry.engine_class(self.stage.name, name)(self.stage.name, model)
+            if key not in self._loaded:
+                self._loaded[key] = load()
                 if len(self._loaded) > _MOST_ENGINES_LOADED:
                     self._loaded.popitem(last=False)
-            self._loaded.move_to_end((name, model))
-            return self._loaded[name, model]
+            self._loaded.move_to_end(key)
+            return self._loaded[key]

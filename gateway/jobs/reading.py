@@ -19,8 +19,9 @@ from oakgall.page import lines_of
 from oakgall.scan import Scan
 from oakgall.v1.page_pb2 import Page
 from oakgall_gateway.backend import Backend
+from oakgall_gateway.collections.reading import Accession
 from oakgall_gateway.jobs.shapes import Order, Source
-from oakgall_gateway.jobs.store import PageKey
+from oakgall_gateway.jobs.store import Job, PageKey
 from oakgall_gateway.state.blobs import Blobs, StorageFailed
 
 # A page that takes its worker or a service down this often is the cause, and is given up.
@@ -55,7 +56,7 @@ class PageReader:
     def __init__(self, backend: Backend, stop: threading.Event) -> None:
         self._backend, self._stop, self._images = backend, stop, PageImages(backend.blobs)
 
-    def read(self, key: PageKey) -> Page | str | None:
+    def read(self, key: PageKey) -> Page | Accession | str | None:
         """The page, the cause of its failure, or None if it no longer needs reading."""
         started = self._backend.jobs.start_page(key)
         if started is None:
@@ -66,7 +67,7 @@ class PageReader:
             return f"the worker died {_MOST_CRASHES} times while reading this page; it may need more memory"
         try:
             with tracing.span("page"):
-                return self._persist(key, source, Order.model_validate(job.order))
+                return self._persist(job, key, source, Order.model_validate(job.order))
         except StorageFailed:
             # Not the page's fault, and no crash. The worker waits for the storage and starts it again.
             self._backend.jobs.forgive_start(key)
@@ -74,12 +75,12 @@ class PageReader:
         except OakgallError as error:
             return str(error)
 
-    def _persist(self, key: PageKey, source: Source, order: Order) -> Page:
+    def _persist(self, job: Job, key: PageKey, source: Source, order: Order) -> Page | Accession:
         attempts: Counter[type] = Counter()
         give_up_at = time.monotonic() + self._backend.settings.patience_seconds
         while True:
             try:
-                return self._read_once(key, source, order)
+                return self._read_once(job, key, source, order)
             except (Busy, Unavailable, FetchFailed, TimedOut) as error:
                 kind = type(error)
                 attempts[kind] += 1
@@ -112,8 +113,8 @@ class PageReader:
         if not self._backend.jobs.is_queued(key):
             raise OakgallError("the job was cancelled")
 
-    def _read_once(self, key: PageKey, source: Source, order: Order) -> Page:
-        services = self._backend.services
+    def _read_once(self, job: Job, key: PageKey, source: Source, order: Order) -> Page | Accession:
+        services = self._backend.services_of(job.owner)
         if source.page_count is None:
             self._fetch(key, source)
         scan, layout = self._images.scan(key, source), None
@@ -121,12 +122,12 @@ class PageReader:
             layout = read_layout(self._backend.blobs.read(key.layout_blob), scan, key.sheet, source.page_count or 1)
             if source.fills_regions:
                 self._fill_regions(layout, scan)
-        page = services.run(
-            services.plan(order.stages, order.options, has_layout=source.has_layout), scan, source.name, layout
-        ).page
+        steps = services.plan(order.stages, order.options, has_layout=source.has_layout)
+        accession = Accession.read(self._backend, job, key, source, scan, layout) if job.collection_id else None
+        page = accession.page if accession else services.run(steps, scan, source.name, layout).page
         if source.canvas:
             source.canvas.mark(page)
-        return page
+        return accession or page
 
     def _fetch(self, key: PageKey, source: Source) -> None:
         """Copy the file into the blobs, so that it is fetched once and results can still be drawn on it later."""

@@ -8,7 +8,7 @@ is counted and stored once.
 import secrets
 import time
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
@@ -83,6 +83,7 @@ class Jobs:
         sources: Sequence[Source],
         idempotency_key: str | None,
         fingerprint: str,
+        collection_id: str | None,
     ) -> None:
         rows = [
             _page_row(job_id, item, sheet, source)
@@ -100,6 +101,7 @@ class Jobs:
                     request_id=logs.request_id.get(),
                     idempotency_key=idempotency_key,
                     fingerprint=fingerprint,
+                    collection_id=collection_id,
                     total=len(rows),
                     webhook_status="pending" if order.webhook else None,
                     created_at=time.time(),
@@ -252,8 +254,8 @@ class Jobs:
                 if further and job.status in ACTIVE:
                     self._release(connection, job.id)
 
-    def end_page(self, key: PageKey, outcome: Page | str) -> None:
-        """`outcome` is the result, or the cause of the failure."""
+    def end_page(self, key: PageKey, outcome: Page | str, along: Callable[[sa.Connection], None] | None = None) -> None:
+        """`outcome` is the result, or the cause of the failure. `along` is done with it, or not at all."""
         status, stored = (
             ("failed", {"error": outcome})
             if isinstance(outcome, str)
@@ -266,6 +268,8 @@ class Jobs:
             )
             if job is None or not ended.rowcount:
                 return
+            if along:
+                along(connection)
             self._set(connection, job.id, **{status: jobs.c[status] + 1})
             if job.finished + job.failed + 1 < job.total:
                 self._release(connection, job.id)

@@ -54,11 +54,12 @@ def submit(
     layouts: Sequence[Upload] = (),
     idempotency_key: str | None = None,
     fills_regions: bool = False,
+    collection_id: str | None = None,
 ) -> Job:
     """Returns once the job and its files are stored. A file that cannot be read fails later, and alone."""
     key = idempotency_key and digest_of(idempotency_key)
     files = [(each.name, each.digest()) for each in (*images, *layouts)] if key else []
-    fingerprint = digest_of(f"{request.model_dump_json()}{files!r}")
+    fingerprint = digest_of(f"{request.model_dump_json()}{files!r}{collection_id or ''}")
     if earlier := _earlier(backend, caller, key, fingerprint):
         return earlier
     items = _items(backend, caller, request, images)
@@ -74,7 +75,8 @@ def submit(
                     with upload.open() as file:
                         backend.blobs.put(name, file)
         order = Order(**{name: getattr(request, name) for name in Order.model_fields})
-        backend.jobs.create(job_id, caller, order, [item.source for item in items], key or None, fingerprint)
+        sources = [item.source for item in items]
+        backend.jobs.create(job_id, caller, order, sources, key or None, fingerprint, collection_id)
     except (OakgallError, OSError, sa.exc.IntegrityError) as error:
         # Not after other database errors: a commit may have gone through although its answer was lost.
         with suppress(OakgallError):
@@ -150,7 +152,7 @@ def _check(backend: Backend, caller: Caller, request: JobRequest, items: Sequenc
         backend.jobs.check_backlog(connection, caller, page_count)
     has_layouts = all(item.layout or item.source.layout_location for item in items)
     backend.services.plan(request.stages, request.options, has_layout=has_layouts)
-    backend.services.check_options(request.options)
+    backend.services_of(caller.owner).check_options(request.options)
     urls = [parse_url(item.source.url) for item in items if item.source.url]
     if request.webhook:
         signer_for(request.webhook.secret)

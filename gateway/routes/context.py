@@ -19,8 +19,9 @@ class Gateway:
     backend: Backend
     # Whether it listens on loopback alone. Only then may it serve without keys.
     is_local: bool
-    # Separate queues, so that none of the three can lock the others out.
+    # Separate queues, so that none of them can lock the others out.
     analyses: Admission
+    searches: Admission
     uploads: Admission
     downloads: Admission
 

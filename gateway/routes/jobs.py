@@ -12,7 +12,6 @@ from pydantic import BaseModel, ConfigDict, Field
 from oakgall.chain import Result, failed_page
 from oakgall.errors import BadInput
 from oakgall.formats.catalogue import Format, format_named
-from oakgall.plan import ORIGINAL, makers_of_images
 from oakgall.settings import settings
 from oakgall_gateway.errors import Conflict
 from oakgall_gateway.jobs.reading import PageImages
@@ -24,7 +23,7 @@ from oakgall_gateway.routes import schemas
 from oakgall_gateway.routes.analysis import FormatQuery, StagesQuery, named, stages_in_query
 from oakgall_gateway.routes.context import BEARER, Gateway, backend, caller, gateway
 from oakgall_gateway.routes.uploads import bytes_of, json_of, request, shaped
-from oakgall_gateway.state.keys import Role
+from oakgall_gateway.state.keys import Caller, Role
 from oakgall_gateway.state.tables import jobs
 
 routes = APIBlueprint("jobs", __name__, url_prefix="/v1/jobs", abp_security=BEARER, abp_responses=schemas.PROBLEMS)
@@ -41,12 +40,12 @@ _PARTS = {
         for name in JobRequest.model_fields
     },
 }
-_BODY = {
+JOB_BODY = {
     "requestBody": {
         "required": True,
         "content": {
             "multipart/form-data": {"schema": {"type": "object", "properties": _PARTS}},
-            "application/json": {"schema": {"$ref": "#/components/schemas/JobRequest"}},
+            **schemas.json_content(JobRequest),
             "application/octet-stream": {"schema": schemas.BINARY},
         },
     }
@@ -63,30 +62,42 @@ class Idempotency(BaseModel):
     )
 
 
-class ListQuery(BaseModel):
+class Paging(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    status: JobStatus | None = None
     limit: int = Field(default=100, ge=1, le=1000)
     offset: int = Field(default=0, ge=0, le=10**9)
+
+
+class ListQuery(Paging):
+    status: JobStatus | None = None
 
 
 class ResultQuery(FormatQuery):
     model_config = ConfigDict(extra="forbid")
 
 
-@routes.post("", operation_id="create_job", responses={202: Accepted}, openapi_extensions=_BODY)
+@routes.post("", operation_id="create_job", responses={202: Accepted}, openapi_extensions=JOB_BODY)
 def create(query: StagesQuery, header: Idempotency) -> tuple[dict[str, str], int, dict[str, str]]:
     """Submit a job
     Uploaded images, image URLs, a IIIF manifest or a prefix. The answer comes once the work is stored.
     """
-    who, uploads = caller(Role.LABEL), gateway().uploads
+    return accept(caller(Role.LABEL), query, header)
+
+
+def accept(
+    who: Caller, query: StagesQuery, header: Idempotency, collection_id: str | None = None
+) -> tuple[dict[str, str], int, dict[str, str]]:
+    uploads = gateway().uploads
     request.max_content_length = int(backend().settings.max_upload_megabytes * 1e6)
     with uploads.admit():
         wanted, images, layouts = _read_request()
         wanted.stages, wanted.options = stages_in_query() or wanted.stages, query.options_over(wanted.options)
+        if collection_id and "htr" not in (wanted.stages or backend().services.runners):
+            # A collection could not search a page without it.
+            wanted.stages = [*(wanted.stages or backend().services.runners), "htr"]
         with uploads.turn(settings().deadline_seconds):
-            job = submit(backend(), who, wanted, images, layouts, header.key)
+            job = submit(backend(), who, wanted, images, layouts, header.key, collection_id=collection_id)
     return {"id": job.id, "status": job.status}, 202, {"Location": f"/v1/jobs/{job.id}"}
 
 
@@ -147,14 +158,26 @@ def result(path: JobPath, query: ResultQuery) -> Response:
         raise Conflict(f"the job is still {job.status}")
     if not (job.finished or form.shows_failed_pages):
         raise Conflict("none of the job's pages was read; its status has the causes")
-    as_zip = not form.join or (query.format == "pdf" and job.total > _MOST_PAGES_A_PDF)
+    as_zip = is_zipped(query.format, job.total)
+    return download(render(_sheets(gateway(), job, form), form, as_zip), job.id, None if as_zip else form)
+
+
+def is_zipped(format_name: str, page_count: int) -> bool:
+    return not format_named(format_name).join or (format_name == "pdf" and page_count > _MOST_PAGES_A_PDF)
+
+
+def download(chunks: Iterator[bytes], stem: str, form: Format | None) -> Response:
+    """Without a format it is a ZIP."""
+    return streamed(chunks, stem + (form.suffix if form else ".zip"), form.media_type if form else ZIP)
+
+
+def streamed(chunks: Iterator[bytes], file_name: str, media_type: str) -> Response:
     with ExitStack() as held:
         held.enter_context(gateway().downloads.admit())
-        chunks = render(_sheets(gateway(), job, form), form, as_zip)
         # The first page is made now, so that a service that is down gets its status and not a broken download.
-        response = Response(itertools.chain([next(chunks)], chunks), mimetype=ZIP if as_zip else form.media_type)
+        response = Response(itertools.chain([next(chunks, b"")], chunks), mimetype=media_type)
         response.call_on_close(held.pop_all().close)
-    return named(response, job.id + (".zip" if as_zip else form.suffix))
+    return named(response, file_name)
 
 
 def _read_request() -> tuple[JobRequest, list[Upload], list[Upload]]:
@@ -177,17 +200,14 @@ def _read_request() -> tuple[JobRequest, list[Upload], list[Upload]]:
 
 
 def _sheets(own: Gateway, job: Job, form: Format) -> Iterator[Sheet]:
-    """Images are not stored but made again here, so that a job need not know in advance what will be asked of it."""
     backend = own.backend
-    images, options = PageImages(backend.blobs), job.order["options"]
-    makers = [makers_of_images()[form.image].name] if form.image and form.image != ORIGINAL else []
-    steps = backend.services.plan(makers, options, [form.image]) if form.image and makers else []
+    images, make_images = PageImages(backend.blobs), backend.services.images_for(form, job.order["options"])
     for stored in backend.jobs.stored_pages(job):
         page = stored.page or failed_page(stored.source.name, stored.error or "")
         pictures = {}
         if form.image and stored.page:
             with own.downloads.turn(settings().deadline_seconds):
-                pictures = backend.services.run(steps, images.scan(stored.key, stored.source)).images
+                pictures = make_images(images.scan(stored.key, stored.source))
         beside = {"external_id": stored.source.external_id, "metadata": stored.source.metadata, "error": stored.error}
         yield Sheet(
             Result(page, pictures, beside), stored.key.sheet, stored.source.page_count or 1, stored.page is None

@@ -6,7 +6,7 @@ from importlib.resources import files
 from typing import Any
 
 import sqlalchemy as sa
-from flask import Response, current_app, redirect, send_from_directory
+from flask import Response, current_app, send_from_directory
 from flask_openapi3.blueprint import APIBlueprint
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, generate_latest
 from prometheus_client.core import GaugeMetricFamily
@@ -85,11 +85,6 @@ def specification() -> Any:
 @routes.get("/docs", doc_ui=False)
 def docs() -> str:
     return _DOCS_PAGE
-
-
-@routes.get("/", doc_ui=False)
-def home() -> Any:
-    return redirect("docs")
 
 
 def _docs_file(name: str) -> Response:

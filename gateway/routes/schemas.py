@@ -14,6 +14,9 @@ from oakgall_gateway.rendering import ZIP
 
 PROBLEM = "application/problem+json"
 BINARY = {"type": "string", "format": "binary"}
+REFERENCE = "#/components/schemas/{model}"
+# Routes read these themselves, after they have asked who is calling.
+BODIES: list[type[BaseModel]] = []
 
 _SCALARS = {
     FieldDescriptor.CPPTYPE_STRING: str,
@@ -21,6 +24,19 @@ _SCALARS = {
     FieldDescriptor.CPPTYPE_DOUBLE: float,
     FieldDescriptor.CPPTYPE_BOOL: bool,
 }
+
+
+def json_content(shape: type[BaseModel]) -> dict[str, Any]:
+    BODIES.append(shape)
+    return {"application/json": {"schema": {"$ref": REFERENCE.format(model=shape.__name__)}}}
+
+
+def json_body(shape: type[BaseModel]) -> dict[str, Any]:
+    return {"requestBody": {"required": True, "content": json_content(shape)}}
+
+
+def files_of(*media_types: str) -> dict[str, Any]:
+    return {"description": "OK", "content": {each: {"schema": BINARY} for each in media_types}}
 
 
 @cache
@@ -72,7 +88,7 @@ PROBLEMS: dict[Any, Any] = {
         401: "The API key is missing or not valid.",
         403: "The key's role, the Host, the Origin or a prefix is not allowed.",
         404: "There is no such thing, or it belongs to another owner.",
-        409: "The job's state does not allow this.",
+        409: "The state of the job or the model does not allow this, or the edit is stale.",
         413: "Past a limit on size.",
         422: "A file cannot be read, or a stage lacks what it needs.",
         429: "Past the key's limit; see Retry-After.",

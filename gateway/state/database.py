@@ -35,6 +35,17 @@ def connect(settings: GatewaySettings) -> sa.Engine:
     return engine
 
 
+@contextmanager
+def snapshot(engine: sa.Engine) -> Iterator[sa.Connection]:
+    """For reading: all its statements see the database as it was at the first."""
+    with engine.connect() as connection:
+        if engine.name == "sqlite":
+            connection.exec_driver_sql("BEGIN DEFERRED")
+        else:
+            connection.execution_options(isolation_level="REPEATABLE READ")
+        yield connection
+
+
 def migrate(engine: sa.Engine) -> None:
     """Safe to call from every process at once: one does the work while the others wait."""
     from alembic import command

@@ -12,6 +12,7 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 from oakgall import logs, tracing
 from oakgall.admission import BACKGROUND_HEADER
 from oakgall.errors import BadInput, Busy, MissingPrerequisite, OakgallError, TimedOut, TooLarge, Unavailable
+from oakgall.model_archives import ModelNotCached
 from oakgall.rpc.images import put_raster, to_scan
 from oakgall.rpc.tls import channel_credentials
 from oakgall.scan import Scan
@@ -20,7 +21,9 @@ from oakgall.stage import Part, Stage
 from oakgall.v1.page_pb2 import Page
 from oakgall.v1.stage_pb2 import Description, EngineChoice
 
-_ERRORS = {kind.grpc_code: kind for kind in (BadInput, TooLarge, MissingPrerequisite, Busy, OakgallError)}
+_ERRORS = {
+    kind.grpc_code: kind for kind in (BadInput, TooLarge, MissingPrerequisite, Busy, ModelNotCached, OakgallError)
+}
 # Stages keep no state, so a call that one replica dropped or refused is safe to give to the next.
 # gRPC's own retries would not do it: they give up on requests as large as an image.
 _RETRIED = ("UNAVAILABLE", "CANCELLED", "RESOURCE_EXHAUSTED")
@@ -61,6 +64,10 @@ class RemoteStage:
             request.omit_image = not wants_image
         response = self._call(method, request, settings().deadline_seconds)
         return Part(response.page, to_scan(response.image) if wants_image else None)
+
+    def call(self, name: str, request: Any) -> Any:
+        """One of the service's further methods."""
+        return self._call(self.stage.service.methods_by_name[name], request, settings().deadline_seconds)
 
     def describe(self) -> Description:
         method = self.stage.service.methods_by_name["Describe"]

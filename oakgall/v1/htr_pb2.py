@@ -26,7 +26,7 @@ from oakgall.v1 import page_pb2 as oakgall_dot_v1_dot_page__pb2
 from oakgall.v1 import stage_pb2 as oakgall_dot_v1_dot_stage__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x14oakgall/v1/htr.proto\x12\noakgall.v1\x1a\x15oakgall/v1/page.proto\x1a\x16oakgall/v1/stage.proto\"~\n\x10RecognizeRequest\x12 \n\x05image\x18\x01 \x01(\x0b\x32\x11.oakgall.v1.Image\x12\x1e\n\x04page\x18\x02 \x01(\x0b\x32\x10.oakgall.v1.Page\x12(\n\x06\x65ngine\x18\x03 \x01(\x0b\x32\x18.oakgall.v1.EngineChoice\"3\n\x11RecognizeResponse\x12\x1e\n\x04page\x18\x01 \x01(\x0b\x32\x10.oakgall.v1.Page\"g\n\x15RecognizeLinesRequest\x12$\n\x05lines\x18\x01 \x03(\x0b\x32\x15.oakgall.v1.LineImage\x12(\n\x06\x65ngine\x18\x02 \x01(\x0b\x32\x18.oakgall.v1.EngineChoice\"9\n\tLineImage\x12\n\n\x02id\x18\x01 \x01(\t\x12 \n\x05image\x18\x02 \x01(\x0b\x32\x11.oakgall.v1.Image\"m\n\x16RecognizeLinesResponse\x12\'\n\x07results\x18\x01 \x03(\x0b\x32\x16.oakgall.v1.LineResult\x12*\n\nprovenance\x18\x02 \x01(\x0b\x32\x16.oakgall.v1.Provenance\"\x93\x01\n\nLineResult\x12\n\n\x02id\x18\x01 \x01(\t\x12&\n\x06status\x18\x02 \x01(\x0e\x32\x16.oakgall.v1.LineStatus\x12\x0e\n\x06\x64\x65tail\x18\x03 \x01(\t\x12\x0c\n\x04text\x18\x04 \x01(\t\x12\x12\n\nconfidence\x18\x05 \x01(\x01\x12\x1f\n\x05words\x18\x06 \x03(\x0b\x32\x10.oakgall.v1.Word\"\x1b\n\x19HtrServiceDescribeRequest\"J\n\x1aHtrServiceDescribeResponse\x12,\n\x0b\x64\x65scription\x18\x01 \x01(\x0b\x32\x17.oakgall.v1.Description*q\n\nLineStatus\x12\x1b\n\x17LINE_STATUS_UNSPECIFIED\x10\x00\x12\x12\n\x0eLINE_STATUS_OK\x10\x01\x12\x17\n\x13LINE_STATUS_NO_TEXT\x10\x02\x12\x19\n\x15LINE_STATUS_BAD_IMAGE\x10\x03\x32\x8a\x02\n\nHtrService\x12H\n\tRecognize\x12\x1c.oakgall.v1.RecognizeRequest\x1a\x1d.oakgall.v1.RecognizeResponse\x12W\n\x0eRecognizeLines\x12!.oakgall.v1.RecognizeLinesRequest\x1a\".oakgall.v1.RecognizeLinesResponse\x12Y\n\x08\x44\x65scribe\x12%.oakgall.v1.HtrServiceDescribeRequest\x1a&.oakgall.v1.HtrServiceDescribeResponseB2\n\x0eorg.oakgall.v1B\x08HtrProtoP\x01Z\x14oakgall/v1;oakgallv1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x14oakgall/v1/htr.proto\x12\noakgall.v1\x1a\x15oakgall/v1/page.proto\x1a\x16oakgall/v1/stage.proto\"~\n\x10RecognizeRequest\x12 \n\x05image\x18\x01 \x01(\x0b\x32\x11.oakgall.v1.Image\x12\x1e\n\x04page\x18\x02 \x01(\x0b\x32\x10.oakgall.v1.Page\x12(\n\x06\x65ngine\x18\x03 \x01(\x0b\x32\x18.oakgall.v1.EngineChoice\"3\n\x11RecognizeResponse\x12\x1e\n\x04page\x18\x01 \x01(\x0b\x32\x10.oakgall.v1.Page\"g\n\x15RecognizeLinesRequest\x12$\n\x05lines\x18\x01 \x03(\x0b\x32\x15.oakgall.v1.LineImage\x12(\n\x06\x65ngine\x18\x02 \x01(\x0b\x32\x18.oakgall.v1.EngineChoice\"9\n\tLineImage\x12\n\n\x02id\x18\x01 \x01(\t\x12 \n\x05image\x18\x02 \x01(\x0b\x32\x11.oakgall.v1.Image\"m\n\x16RecognizeLinesResponse\x12\'\n\x07results\x18\x01 \x03(\x0b\x32\x16.oakgall.v1.LineResult\x12*\n\nprovenance\x18\x02 \x01(\x0b\x32\x16.oakgall.v1.Provenance\"\x93\x01\n\nLineResult\x12\n\n\x02id\x18\x01 \x01(\t\x12&\n\x06status\x18\x02 \x01(\x0e\x32\x16.oakgall.v1.LineStatus\x12\x0e\n\x06\x64\x65tail\x18\x03 \x01(\t\x12\x0c\n\x04text\x18\x04 \x01(\t\x12\x12\n\nconfidence\x18\x05 \x01(\x01\x12\x1f\n\x05words\x18\x06 \x03(\x0b\x32\x10.oakgall.v1.Word\"V\n\x12TraceShapesRequest\x12 \n\x05image\x18\x01 \x01(\x0b\x32\x11.oakgall.v1.Image\x12\x1e\n\x04page\x18\x02 \x01(\x0b\x32\x10.oakgall.v1.Page\";\n\x13TraceShapesResponse\x12$\n\x05lines\x18\x01 \x03(\x0b\x32\x15.oakgall.v1.LineShape\"b\n\tLineShape\x12\x0f\n\x07\x63olumns\x18\x01 \x01(\x0c\x12#\n\x08\x62\x61seline\x18\x02 \x03(\x0b\x32\x11.oakgall.v1.Point\x12\x0e\n\x06\x61scent\x18\x03 \x01(\x01\x12\x0f\n\x07\x64\x65scent\x18\x04 \x01(\x01\"\x1b\n\x19HtrServiceDescribeRequest\"J\n\x1aHtrServiceDescribeResponse\x12,\n\x0b\x64\x65scription\x18\x01 \x01(\x0b\x32\x17.oakgall.v1.Description*q\n\nLineStatus\x12\x1b\n\x17LINE_STATUS_UNSPECIFIED\x10\x00\x12\x12\n\x0eLINE_STATUS_OK\x10\x01\x12\x17\n\x13LINE_STATUS_NO_TEXT\x10\x02\x12\x19\n\x15LINE_STATUS_BAD_IMAGE\x10\x03\x32\xda\x02\n\nHtrService\x12H\n\tRecognize\x12\x1c.oakgall.v1.RecognizeRequest\x1a\x1d.oakgall.v1.RecognizeResponse\x12W\n\x0eRecognizeLines\x12!.oakgall.v1.RecognizeLinesRequest\x1a\".oakgall.v1.RecognizeLinesResponse\x12N\n\x0bTraceShapes\x12\x1e.oakgall.v1.TraceShapesRequest\x1a\x1f.oakgall.v1.TraceShapesResponse\x12Y\n\x08\x44\x65scribe\x12%.oakgall.v1.HtrServiceDescribeRequest\x1a&.oakgall.v1.HtrServiceDescribeResponseB2\n\x0eorg.oakgall.v1B\x08HtrProtoP\x01Z\x14oakgall/v1;oakgallv1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -34,8 +34,8 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'oakgall.v1.htr_pb2', _globa
 if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._loaded_options = None
   _globals['DESCRIPTOR']._serialized_options = b'\n\016org.oakgall.v1B\010HtrProtoP\001Z\024oakgall/v1;oakgallv1'
-  _globals['_LINESTATUS']._serialized_start=794
-  _globals['_LINESTATUS']._serialized_end=907
+  _globals['_LINESTATUS']._serialized_start=1043
+  _globals['_LINESTATUS']._serialized_end=1156
   _globals['_RECOGNIZEREQUEST']._serialized_start=83
   _globals['_RECOGNIZEREQUEST']._serialized_end=209
   _globals['_RECOGNIZERESPONSE']._serialized_start=211
@@ -48,10 +48,16 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_RECOGNIZELINESRESPONSE']._serialized_end=537
   _globals['_LINERESULT']._serialized_start=540
   _globals['_LINERESULT']._serialized_end=687
-  _globals['_HTRSERVICEDESCRIBEREQUEST']._serialized_start=689
-  _globals['_HTRSERVICEDESCRIBEREQUEST']._serialized_end=716
-  _globals['_HTRSERVICEDESCRIBERESPONSE']._serialized_start=718
-  _globals['_HTRSERVICEDESCRIBERESPONSE']._serialized_end=792
-  _globals['_HTRSERVICE']._serialized_start=910
-  _globals['_HTRSERVICE']._serialized_end=1176
+  _globals['_TRACESHAPESREQUEST']._serialized_start=689
+  _globals['_TRACESHAPESREQUEST']._serialized_end=775
+  _globals['_TRACESHAPESRESPONSE']._serialized_start=777
+  _globals['_TRACESHAPESRESPONSE']._serialized_end=836
+  _globals['_LINESHAPE']._serialized_start=838
+  _globals['_LINESHAPE']._serialized_end=936
+  _globals['_HTRSERVICEDESCRIBEREQUEST']._serialized_start=938
+  _globals['_HTRSERVICEDESCRIBEREQUEST']._serialized_end=965
+  _globals['_HTRSERVICEDESCRIBERESPONSE']._serialized_start=967
+  _globals['_HTRSERVICEDESCRIBERESPONSE']._serialized_end=1041
+  _globals['_HTRSERVICE']._serialized_start=1159
+  _globals['_HTRSERVICE']._serialized_end=1505
 # @@protoc_insertion_point(module_scope)

@@ -76,6 +76,32 @@ class LineResult(_message.Message):
     words: _containers.RepeatedCompositeFieldContainer[_page_pb2.Word]
     def __init__(self, id: _Optional[str] = ..., status: _Optional[_Union[LineStatus, str]] = ..., detail: _Optional[str] = ..., text: _Optional[str] = ..., confidence: _Optional[float] = ..., words: _Optional[_Iterable[_Union[_page_pb2.Word, _Mapping]]] = ...) -> None: ...
 
+class TraceShapesRequest(_message.Message):
+    __slots__ = ("image", "page")
+    IMAGE_FIELD_NUMBER: _ClassVar[int]
+    PAGE_FIELD_NUMBER: _ClassVar[int]
+    image: _stage_pb2.Image
+    page: _page_pb2.Page
+    def __init__(self, image: _Optional[_Union[_stage_pb2.Image, _Mapping]] = ..., page: _Optional[_Union[_page_pb2.Page, _Mapping]] = ...) -> None: ...
+
+class TraceShapesResponse(_message.Message):
+    __slots__ = ("lines",)
+    LINES_FIELD_NUMBER: _ClassVar[int]
+    lines: _containers.RepeatedCompositeFieldContainer[LineShape]
+    def __init__(self, lines: _Optional[_Iterable[_Union[LineShape, _Mapping]]] = ...) -> None: ...
+
+class LineShape(_message.Message):
+    __slots__ = ("columns", "baseline", "ascent", "descent")
+    COLUMNS_FIELD_NUMBER: _ClassVar[int]
+    BASELINE_FIELD_NUMBER: _ClassVar[int]
+    ASCENT_FIELD_NUMBER: _ClassVar[int]
+    DESCENT_FIELD_NUMBER: _ClassVar[int]
+    columns: bytes
+    baseline: _containers.RepeatedCompositeFieldContainer[_page_pb2.Point]
+    ascent: float
+    descent: float
+    def __init__(self, columns: _Optional[bytes] = ..., baseline: _Optional[_Iterable[_Union[_page_pb2.Point, _Mapping]]] = ..., ascent: _Optional[float] = ..., descent: _Optional[float] = ...) -> None: ...
+
 class HtrServiceDescribeRequest(_message.Message):
     __slots__ = ()
     def __init__(self) -> None: ...

@@ -45,6 +45,11 @@ class HtrServiceStub:
                 request_serializer=oakgall_dot_v1_dot_htr__pb2.RecognizeLinesRequest.SerializeToString,
                 response_deserializer=oakgall_dot_v1_dot_htr__pb2.RecognizeLinesResponse.FromString,
                 _registered_method=True)
+        self.TraceShapes = channel.unary_unary(
+                '/oakgall.v1.HtrService/TraceShapes',
+                request_serializer=oakgall_dot_v1_dot_htr__pb2.TraceShapesRequest.SerializeToString,
+                response_deserializer=oakgall_dot_v1_dot_htr__pb2.TraceShapesResponse.FromString,
+                _registered_method=True)
         self.Describe = channel.unary_unary(
                 '/oakgall.v1.HtrService/Describe',
                 request_serializer=oakgall_dot_v1_dot_htr__pb2.HtrServiceDescribeRequest.SerializeToString,
@@ -70,6 +75,13 @@ class HtrServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def TraceShapes(self, request, context):
+        """Describes the strokes along each line of a page, for search by example. It uses no model.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Describe(self, request, context):
         """Lists the engines, models, options and limits.
         """
@@ -89,6 +101,11 @@ def add_HtrServiceServicer_to_server(servicer, server):
                     servicer.RecognizeLines,
                     request_deserializer=oakgall_dot_v1_dot_htr__pb2.RecognizeLinesRequest.FromString,
                     response_serializer=oakgall_dot_v1_dot_htr__pb2.RecognizeLinesResponse.SerializeToString,
+            ),
+            'TraceShapes': grpc.unary_unary_rpc_method_handler(
+                    servicer.TraceShapes,
+                    request_deserializer=oakgall_dot_v1_dot_htr__pb2.TraceShapesRequest.FromString,
+                    response_serializer=oakgall_dot_v1_dot_htr__pb2.TraceShapesResponse.SerializeToString,
             ),
             'Describe': grpc.unary_unary_rpc_method_handler(
                     servicer.Describe,
@@ -151,6 +168,33 @@ class HtrService:
             '/oakgall.v1.HtrService/RecognizeLines',
             oakgall_dot_v1_dot_htr__pb2.RecognizeLinesRequest.SerializeToString,
             oakgall_dot_v1_dot_htr__pb2.RecognizeLinesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def TraceShapes(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/oakgall.v1.HtrService/TraceShapes',
+            oakgall_dot_v1_dot_htr__pb2.TraceShapesRequest.SerializeToString,
+            oakgall_dot_v1_dot_htr__pb2.TraceShapesResponse.FromString,
             options,
             channel_credentials,
             insecure,

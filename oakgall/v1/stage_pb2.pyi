@@ -27,7 +27,7 @@ class Raster(_message.Message):
     def __init__(self, width: _Optional[int] = ..., height: _Optional[int] = ..., channels: _Optional[int] = ..., pixels: _Optional[bytes] = ...) -> None: ...
 
 class EngineChoice(_message.Message):
-    __slots__ = ("name", "model", "options")
+    __slots__ = ("name", "model", "options", "model_digest", "model_archive")
     class OptionsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -38,10 +38,14 @@ class EngineChoice(_message.Message):
     NAME_FIELD_NUMBER: _ClassVar[int]
     MODEL_FIELD_NUMBER: _ClassVar[int]
     OPTIONS_FIELD_NUMBER: _ClassVar[int]
+    MODEL_DIGEST_FIELD_NUMBER: _ClassVar[int]
+    MODEL_ARCHIVE_FIELD_NUMBER: _ClassVar[int]
     name: str
     model: str
     options: _containers.ScalarMap[str, str]
-    def __init__(self, name: _Optional[str] = ..., model: _Optional[str] = ..., options: _Optional[_Mapping[str, str]] = ...) -> None: ...
+    model_digest: str
+    model_archive: bytes
+    def __init__(self, name: _Optional[str] = ..., model: _Optional[str] = ..., options: _Optional[_Mapping[str, str]] = ..., model_digest: _Optional[str] = ..., model_archive: _Optional[bytes] = ...) -> None: ...
 
 class Description(_message.Message):
     __slots__ = ("stage", "needs", "default_engine", "engines", "limits", "version")

@@ -12,5 +12,8 @@ STAGE = Stage(
     needs=("regions",),
     recipe="oakgall_services.htr.recipe:HtrRecipe",
     evaluation="oakgall_services.htr.evaluation:evaluate",
-    calls={"RecognizeLines": "oakgall_services.htr.crops:recognize_lines"},
+    calls={
+        "RecognizeLines": "oakgall_services.htr.crops:recognize_lines",
+        "TraceShapes": "oakgall_services.htr.shapes:trace_shapes",
+    },
 )

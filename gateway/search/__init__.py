@@ -1,0 +1,1 @@
+"""Finding words in imperfect readings. These modules compute; `collections` stores."""
