@@ -1,6 +1,7 @@
 """The services, as the gateway and the worker reach them."""
 
 import copy
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -24,6 +25,8 @@ from oakgall.v1.page_pb2 import Page, Provenance
 from oakgall.v1.stage_pb2 import Description, EngineChoice
 
 _FIRST_PORT = 50051
+# Calls go to the replicas in turn, so the call that repeats one would never reach the replica that missed the model.
+_ARCHIVES_AFTER_A_MISS = 8
 # The names of collections' models start with this.
 OWN_MODEL_PREFIX = "collection-"
 # From such a name to the model's digest, and a way to fetch its archive.
@@ -36,6 +39,7 @@ class _WithOwnModels:
 
     remote: RemoteStage
     find: FindModel
+    archives_due: Counter[str]
 
     def run(self, scan: Scan, page: Page, choice: EngineChoice, wants_image: bool) -> Part:
         if not choice.model.startswith(OWN_MODEL_PREFIX):
@@ -44,11 +48,14 @@ class _WithOwnModels:
         own = EngineChoice(
             name=choice.name or self.remote.stage.default_engine, options=choice.options, model_digest=digest
         )
-        try:
-            return self.remote.run(scan, page, own, wants_image)
-        except ModelNotCached:
-            own.model_archive = fetch()
-            return self.remote.run(scan, page, own, wants_image)
+        if self.archives_due[digest] <= 0:
+            try:
+                return self.remote.run(scan, page, own, wants_image)
+            except ModelNotCached:
+                self.archives_due[digest] = _ARCHIVES_AFTER_A_MISS
+        self.archives_due[digest] -= 1
+        own.model_archive = fetch()
+        return self.remote.run(scan, page, own, wants_image)
 
     def describe(self) -> Description:
         return self.remote.describe()
@@ -64,12 +71,14 @@ class Services:
             if name in wanted
         }
         self._callers: Mapping[str, StageRunner] = self.runners
+        self._archives_due = Counter[str]()
 
     def with_models(self, find: FindModel) -> "Services":
         """The same services, for a caller who may name the models that `find` knows."""
         own = copy.copy(self)
         own._callers = {
-            name: _WithOwnModels(each, find) if name == "htr" else each for name, each in self.runners.items()
+            name: _WithOwnModels(each, find, self._archives_due) if name == "htr" else each
+            for name, each in self.runners.items()
         }
         return own
 

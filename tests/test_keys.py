@@ -16,6 +16,7 @@ from schemathesis.specs.openapi.checks import (
 from oakgall_gateway.backend import Backend
 from oakgall_gateway.settings import GatewaySettings
 from oakgall_gateway.state.keys import Role
+from tests.support.collections import Collection
 from tests.support.pages import numbered
 from tests.support.processes import Fleet, cli, client_of, free_port, submitted
 
@@ -67,6 +68,26 @@ def test_data_belongs_to_the_owner_and_roles_limit_what_a_key_does(keyed):
     assert (reader.post("/v1/jobs", content=numbered(0)).status_code, admin.delete(path).status_code) == (403, 204)
 
 
+def test_a_collection_is_its_owners_alone_and_roles_limit_what_a_key_does(keyed):
+    reader, labeller = (keyed.caller("library", role) for role in ("read", "label"))
+    collection, stranger = Collection(labeller), keyed.caller("museum")
+    calls = [
+        (method, path.replace("{id}", collection.id))
+        for path, methods in keyed.client.get("/openapi.json").json()["paths"].items()
+        if path.startswith("/v1/collections/")
+        for method in methods
+    ]
+    assert {stranger.request(*call).json()["detail"] for call in calls} == {"there is no such collection"}
+    assert collection.id not in stranger.get("/v1/collections").text
+    assert [reader.request(*call).status_code == 403 for call in calls] == [method != "get" for method, _ in calls]
+    forbidden = [path.removeprefix(collection.path) for *_, path in calls if labeller.delete(path).status_code == 403]
+    assert set(forbidden) == {"", "/pages/{page_id}", "/models/{model_id}"}
+
+
+def test_without_a_worker_that_can_train_the_refusal_names_the_extra(keyed):
+    assert "pip install 'oakgall[torch]'" in Collection(keyed.caller("library")).post("/models", 422)["detail"]
+
+
 def test_limits_answer_429_with_retry_after(keyed):
     hasty, greedy = keyed.caller("a", requests_per_minute=3), keyed.caller("b", max_queued_pages=2)
     # Seven, so that a new minute may start among them.
@@ -116,14 +137,17 @@ def test_schemathesis_gets_no_server_error_and_no_reply_outside_the_schema(keyed
     # Generated URLs and prefixes are left out, so that the gateway is never asked to look up a name.
     for schema in (
         specification["components"]["schemas"]["JobRequest"],
-        specification["paths"]["/v1/jobs"]["post"]["requestBody"]["content"]["multipart/form-data"]["schema"],
+        *(
+            specification["paths"][path]["post"]["requestBody"]["content"]["multipart/form-data"]["schema"]
+            for path in ("/v1/jobs", "/v1/collections/{id}/pages")
+        ),
     ):
         for name in ("images", "manifest", "webhook"):
             del schema["properties"][name]
     schema = schemathesis.openapi.from_dict(specification)
     checks = [not_a_server_error, status_code_conformance, content_type_conformance, response_schema_conformance]
     call = {"base_url": keyed.url, "headers": {"Authorization": client.headers["Authorization"]}, "checks": checks}
-    job_id, count = submitted(client, content=numbered(0)), 0
+    job_id, collection_id, count = submitted(client, content=numbered(0)), Collection(client).id, 0
     for operation in (each.ok() for each in schema.get_all_operations()):
 
         @settings(derandomize=True, deadline=None, max_examples=25, suppress_health_check=list(HealthCheck))
@@ -134,7 +158,7 @@ def test_schemathesis_gets_no_server_error_and_no_reply_outside_the_schema(keyed
         def fuzz(case, is_known):
             nonlocal count
             if is_known and "id" in (case.path_parameters or {}) and case.method != "DELETE":
-                case.path_parameters["id"] = job_id
+                case.path_parameters["id"] = job_id if "jobs" in case.path else collection_id
             case.call_and_validate(**call)
             count += 1
 

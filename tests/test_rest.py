@@ -118,7 +118,7 @@ def test_engines_are_the_same_as_on_the_command_line(api):
 
 
 def test_the_docs_need_no_other_server(api):
-    links = re.findall(r'(?:src|href)="([^"]+)"', api.get("/", follow_redirects=True).text)
+    links = re.findall(r'(?:src|href)="([^"]+)"', api.get("/docs").text)
     assert [api.get(link).status_code for link in links if not link.startswith("data:")] == [200, 200, 200]
     assert not any("//" in link for link in links)
 

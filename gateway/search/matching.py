@@ -132,8 +132,9 @@ def _values_at_ends(run: Run, pattern: str, prices: Prices) -> Array:
     on_letter = run.costs_of(SPACE, prices.missing_space) << _STEP_BITS
     after_letter = held("", on_letter)
     best = np.minimum(on_letter, after_letter) + np.arange(1, len(run) + 1)
-    # A word belongs to the line on which it starts.
-    best[:-1][run.places[1:] >= NEXT_LINE] = _NEVER
+    # A word belongs to the line on which it starts, so it starts neither on the next nor at the joint before that.
+    for ahead in (1, 2):
+        best[:-ahead][run.places[ahead:] >= NEXT_LINE] = _NEVER
     for before, letter in zip(pattern, pattern[1:].removesuffix(" "), strict=False):
         # CTC needs a blank between two like letters. The recogniser is often unsure of that one.
         on_letter = held(letter, np.minimum(after_letter, best + (NAT << _STEP_BITS)) if letter == before else best)
