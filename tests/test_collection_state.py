@@ -144,6 +144,17 @@ def test_pages_of_hits_neither_overlap_nor_miss_any_over_several_rounds(backend)
     backend.collections.delete(shelf.id)
 
 
+def test_a_right_to_left_line_is_searched_in_logical_order_and_placed_from_the_right(backend):
+    shelf = Shelf(backend)
+    page_id = shelf.add("אבגד הוזח טיכל", "read as latin")
+    shelf.label(lines=[{"page_id": page_id, "line_id": "l1", "text": "מנסע 1750 פצקר"}])
+    for first, last in (("אבג*", "טיכל"), ("מנסע 1750", "פצקר")):
+        (right,), (left,) = shelf.hits(first), shelf.hits(last)
+        assert left.box.x + left.box.width <= right.box.x + 2
+    assert left.line_text == "מנסע 1750 פצקר"
+    backend.collections.delete(shelf.id)
+
+
 def test_hands_of_another_writer_model_are_left_out(backend):
     shelf = Shelf(backend)
     old, new, asked = (

@@ -13,6 +13,7 @@ import sqlalchemy as sa
 from oakgall import writers
 from oakgall.errors import MissingPrerequisite
 from oakgall.geometry import Array
+from oakgall.logistic import chance_of
 from oakgall.v1.page_pb2 import Writer
 from oakgall_gateway.collections import shapes
 from oakgall_gateway.collections.store import IN_ORDER, Leaf, leaf_named, leaves_numbered
@@ -21,10 +22,6 @@ from oakgall_gateway.state.tables import leaves, writer_samples
 
 # Memory grows with the square of this, and not with that of the collection.
 _PAGES_GROUPED_AT_ONCE = 1000
-
-
-def chances_of(log_odds: Array) -> Array:
-    return np.asarray((1 + np.tanh(log_odds / 2)) / 2)
 
 
 def on_page(leaf: Leaf) -> shapes.OnPage:
@@ -65,22 +62,29 @@ class Hands:
         )
 
     def identify(self, page_id: str) -> shapes.Identification:
-        """A page that is itself a sample is judged by the others."""
+        hand, left_out = self.with_matches(page_id)
+        matches = [shapes.NameMatch(name=each.name, score=each.score) for each in hand.matches]
+        return shapes.Identification(
+            matches=matches, none_of_these=hand.none_of_these if matches else 1, left_out=left_out
+        )
+
+    def with_matches(self, page_id: str) -> tuple[Writer, int]:
+        """And the number of samples that were left out. A page that is itself a sample is judged by the others."""
         (leaf, hand), names = self._hand_of(page_id), self._names()
         is_sample = leaves.c.number.in_(sa.select(writer_samples.c.leaf))
         samples, left_out = _by_model(self.described(is_sample, leaves.c.number != leaf), hand.model)
         references = defaultdict(list)
         for number, sample in samples.items():
             references[names[number]].append(sample)
-        found = writers.identify(hand, references) if references else []
-        matches = [shapes.NameMatch(name=each.name, score=each.score) for each in found]
-        return shapes.Identification(matches=matches, left_out=left_out)
+        if references:
+            writers.add_matches(hand, references)
+        return hand, left_out
 
     def alike(self, page_id: str, limit: int) -> shapes.AlikePages:
         leaf, hand = self._hand_of(page_id)
         others, left_out = _by_model(self.described(leaves.c.number != leaf), hand.model)
         odds = writers.same_hand_log_odds([hand], list(others.values()))[0] if others else np.zeros(0)
-        best = sorted(zip(odds.tolist(), chances_of(odds).tolist(), others, strict=True), reverse=True)[:limit]
+        best = sorted(zip(odds.tolist(), chance_of(odds).tolist(), others, strict=True), reverse=True)[:limit]
         named = leaves_numbered(self._connection, (number for *_, number in best))
         pages = [shapes.AlikePage(**dict(on_page(named[n])), score=round(chance, 4)) for _, chance, n in best]
         return shapes.AlikePages(pages=pages, left_out=left_out)

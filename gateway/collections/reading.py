@@ -18,7 +18,7 @@ from oakgall_gateway.backend import Backend
 from oakgall_gateway.collections import labels, metadata, models, scans
 from oakgall_gateway.collections.shapes import Origin
 from oakgall_gateway.collections.store import LANES, Collection, Leaf, blobs_of, locked, new_id, put_reading, reading_of
-from oakgall_gateway.collections.transcript import Transcript, index_again, labels_on
+from oakgall_gateway.collections.transcript import Transcript, index_again, labels_on, summed_up_page
 from oakgall_gateway.errors import NotFound
 from oakgall_gateway.jobs import tasks
 from oakgall_gateway.jobs.shapes import Order, Source
@@ -77,7 +77,14 @@ class Accession:
         page = _read(backend, job.owner, order.stages, options, scan, source.name, layout)
         if len(lines_of(page)) > MOST_LINES:
             raise TooLarge(f"a collection's page may have {MOST_LINES} lines")
-        shapes, page_id = backend.services.trace_shapes(scan, page), new_id()
+        supplied, traced = (
+            {line.id: line.text for line in lines_of(layout or Page()) if line.text},
+            Page(regions=page.regions),
+        )
+        for line in lines_of(traced):
+            # Its script tells which way is up.
+            line.text = supplied.get(line.id, line.text)
+        shapes, page_id = backend.services.trace_shapes(scan, traced), new_id()
         file = backend.blobs.read(key.image_blob) if source.page_count == 1 else None
         origin = Origin(
             name=source.name,
@@ -92,7 +99,6 @@ class Accession:
             options=order.options,
             suffix=scans.store(backend.blobs, collection.id, page_id, scan, source.name, file),
         )
-        supplied = {line.id: line.text for line in lines_of(layout or Page()) if line.text}
         return cls(page_id, collection, job, key, origin, page, shapes, supplied)
 
     def page_for_the_job(self) -> Page:
@@ -198,5 +204,6 @@ def _read_again(backend: Backend, collection: Collection, leaf: Leaf, earlier: P
             page.ClearField(name)
     page.provenance.extend(step for step in earlier.provenance if step.stage not in redone)
     page.warnings.extend(each for each in earlier.warnings if each not in fresh.warnings and not each.startswith(_KEPT))
+    del fresh.records[:]
     page.MergeFrom(fresh)
-    return page
+    return summed_up_page(page)

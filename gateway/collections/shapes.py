@@ -229,6 +229,7 @@ class NameMatch(BaseModel):
 
 class Identification(Compared):
     matches: list[NameMatch]
+    none_of_these: float
 
 
 class AlikePage(OnPage):

@@ -9,10 +9,11 @@ import sqlalchemy as sa
 
 from oakgall import geometry, writers
 from oakgall.geometry import Array
+from oakgall.logistic import chance_of
 from oakgall.page import lines_of
 from oakgall.v1.page_pb2 import Word
 from oakgall_gateway.collections import shapes
-from oakgall_gateway.collections.hands import Hands, by_commonest_model, chances_of, on_page
+from oakgall_gateway.collections.hands import Hands, by_commonest_model, on_page
 from oakgall_gateway.collections.places import Places
 from oakgall_gateway.collections.store import IN_ORDER, leaves_numbered
 from oakgall_gateway.collections.transcript import Transcript, doubt_in
@@ -77,7 +78,7 @@ def _kinship(hands: Hands, numbers: Sequence[int]) -> Array:
     described, _ = by_commonest_model(hands.described(leaves.c.number.in_(numbers)))
     if places := [place for place, number in enumerate(numbers) if number in described]:
         own = [described[numbers[place]] for place in places]
-        kinship[np.ix_(places, places)] = chances_of(writers.same_hand_log_odds(own, own))
+        kinship[np.ix_(places, places)] = chance_of(writers.same_hand_log_odds(own, own))
     np.fill_diagonal(kinship, 1)
     return kinship
 

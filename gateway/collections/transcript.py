@@ -12,9 +12,11 @@ import sqlalchemy as sa
 from rapidfuzz.distance import Levenshtein
 
 from oakgall import geometry
+from oakgall.bidi import is_right_to_left
 from oakgall.geometry import Array
-from oakgall.page import kind_of, lines_of, text_of
+from oakgall.page import fill_in_text, kind_of, lines_of
 from oakgall.recognition import summed_up
+from oakgall.records import summary_of
 from oakgall.v1.page_pb2 import Page, Word
 from oakgall_gateway.collections import index
 from oakgall_gateway.collections.store import reading_of
@@ -100,8 +102,7 @@ class Transcript:
                 del line.words[:]
                 line.words.extend(words)
                 summed_up(line)
-        page.text = text_of(page)
-        return page
+        return summed_up_page(page)
 
     def word_labels(self, number: int) -> list[LabelRow]:
         """Those of this line that no later one has replaced."""
@@ -147,39 +148,56 @@ class Transcript:
         flows: dict[int, list[int]] = defaultdict(list)
         numbers = iter(range(len(self.lines)))
         for place, region in enumerate(self.reading.regions):
-            flows[-1 if kind_of(region.type) in ("main", None) else place] += [next(numbers) for _ in region.lines]
+            is_running = kind_of(region.type) in ("main", None) and not region.HasField("cell")
+            flows[-1 if is_running else place] += [next(numbers) for _ in region.lines]
         for before, after in (pair for flow in flows.values() for pair in pairwise(flow)):
-            following[before] = after
+            following[before] = None if self._runs_left(before) or self._runs_left(after) else after
         return following
+
+    def _runs_left(self, number: int) -> bool:
+        own = self.standing.get(number, ())
+        return is_right_to_left(own[0].text if number in self.corrected else self.lines[number].text)
+
+    def _as_it_stands(self, number: int, words: Sequence[_Placed]) -> list[_Placed]:
+        """From logical order to that of the places, or back. They differ in a script such as Arabic."""
+        return [each._replace(text=each.text[::-1]) for each in words[::-1]] if self._runs_left(number) else list(words)
+
+    def _placed(self, label: LabelRow) -> _Placed:
+        return self._as_it_stands(label.line, [_Placed(label.text, spot_of(label))])[0]
 
     def _steps(self, number: int) -> list[Step]:
         if number in self.corrected or not self.lines[number].lattice.sizes:
-            return [step for each in self._words(number) for step in _spelled(each, each.word is None)]
-        steps = lattices.read_steps(self.lines[number].lattice)
-        # A confirmed hit needs no place in the lattice: its label finds it.
-        for label in self.word_labels(number):
-            before = [step for step in steps if step.place < label.start]
-            after = [step for step in steps if step.place > label.end]
-            steps = [*before, *_spelled(_Placed(label.text, spot_of(label)), True), *after]
-        return steps
+            steps = [step for each in self._as_it_stands(number, self._words(number)) for step in _spelled(each)]
+        else:
+            steps = lattices.read_steps(self.lines[number].lattice)
+            # A confirmed hit needs no place in the lattice: its label finds it.
+            for label in self.word_labels(number):
+                before = [step for step in steps if step.place < label.start]
+                after = [step for step in steps if step.place > label.end]
+                steps = [*before, *_spelled(self._placed(label)), *after]
+        return steps[::-1] if self._runs_left(number) else steps
 
     def _words(self, number: int) -> list[_Placed]:
         line, track, key = self.lines[number], self.tracks[number], line_key(self.leaf, number)
         if line.words and all(len(word.polygon) == 4 for word in line.words):
-            spans = (track.span_of(geometry.to_array(word.polygon)) for word in line.words)
-            words = [_Placed(word.text, Spot(key, *span), word) for word, span in zip(line.words, spans, strict=True)]
+            spots = (Spot(key, *track.span_of(geometry.to_array(word.polygon))) for word in line.words)
+            words = self._as_it_stands(
+                number, [_Placed(w.text, spot, w) for w, spot in zip(line.words, spots, strict=True)]
+            )
         else:
             # From an engine that does not place its words.
-            spread = _aligned(line.text, [], key)
-            words = [each._replace(word=self._word(number, each, line.confidence)) for each in spread]
+            spread = self._as_it_stands(number, _aligned(line.text[:: -1 if self._runs_left(number) else 1], [], key))
+            words = self._as_it_stands(
+                number, [w._replace(word=self._word(number, w, line.confidence)) for w in spread]
+            )
         for label in self.standing.get(number, ()):
             if label.kind == "line":
-                words = _aligned(label.text, words, key)
+                words = _aligned(self._placed(label).text, words, key)
             elif label.kind == "word":
-                words = _replaced(words, _Placed(label.text, spot_of(label)))
-            elif number not in self.corrected:
-                words = _confirmed(words, _Placed(label.text, spot_of(label)))
-        return words
+                words = _replaced(words, self._placed(label))
+            elif number not in self.corrected and not label.text.endswith("*"):
+                words = _confirmed(words, self._placed(label))
+        return self._as_it_stands(number, words)
 
     def _word(self, number: int, placed: _Placed, confidence: float = 1) -> Word:
         corners = self.tracks[number].corners(placed.spot.start, placed.spot.end)
@@ -187,13 +205,21 @@ class Transcript:
         return Word(text=placed.text, confidence=confidence, polygon=polygon)
 
 
+def summed_up_page(page: Page) -> Page:
+    """The page, with everything that follows from its lines' text."""
+    fill_in_text(page)
+    if page.HasField("summary"):
+        page.summary.CopyFrom(summary_of(page))
+    return page
+
+
 def index_again(connection: sa.Connection, collection_id: str, leaf: int) -> None:
     transcript = Transcript.load(connection, leaf)
     transcript.store(connection, collection_id, transcript.entries())
 
 
-def _spelled(word: _Placed, is_labelled: bool) -> list[Step]:
-    return lattices.spelled_steps(word.text, word.spot.start, word.spot.end, is_labelled)
+def _spelled(word: _Placed) -> list[Step]:
+    return lattices.spelled_steps(word.text, word.spot.start, word.spot.end, is_labelled=word.word is None)
 
 
 def _aligned(text: str, read: Sequence[_Placed], key: int) -> list[_Placed]:
@@ -222,7 +248,7 @@ def _replaced(words: Sequence[_Placed], new: _Placed) -> list[_Placed]:
 def _confirmed(words: list[_Placed], hit: _Placed) -> list[_Placed]:
     """A query has no reliable case or accents. So it replaces only whole words that were read as something else."""
     met = [each for each in words if each.spot.meets(hit.spot)]
-    if hit.text.endswith("*") or hit.spot.end > LINE_END or not met:
+    if hit.spot.end > LINE_END or not met:
         return words
     read, whole = " ".join(each.text for each in met), Spot(hit.spot.key, met[0].spot.start, met[-1].spot.end)
     if fold(read) == fold(hit.text):

@@ -15,7 +15,6 @@ from oakgall.chain import Result
 from oakgall.formats.catalogue import FORMATS, Format, format_named
 from oakgall.formats.images import write_jpeg
 from oakgall.settings import settings
-from oakgall.v1.page_pb2 import WriterMatch
 from oakgall_gateway.collections import exports, metadata, scans, shapes
 from oakgall_gateway.collections.hands import Hands
 from oakgall_gateway.collections.store import Collection, Leaf, leaf_named
@@ -169,8 +168,7 @@ def get_page(path: PagePath, query: jobs.ResultQuery) -> Response:
         leaf, form = leaf_named(connection, collection.id, path.page_id), format_named(query.format)
         transcript = Transcript.load(connection, leaf.number)
         if transcript.reading.writer.embedding:
-            matches = Hands(connection, collection.id).identify(leaf.id).matches
-            transcript.reading.writer.matches.extend(WriterMatch(**dict(each)) for each in matches)
+            transcript.reading.writer.CopyFrom(Hands(connection, collection.id).with_matches(leaf.id)[0])
     chunks = render(_sheets(gateway(), [(leaf, transcript)], form), form, as_zip=False)
     return jobs.download(chunks, stem_of(leaf.origin.name), form)
 

@@ -59,7 +59,7 @@ def remove_sample(path: PagePath) -> Response:
 @routes.get("/<id>/writers/identify/<page_id>", operation_id="identify", responses={200: shapes.Identification})
 def identify(path: PagePath) -> Response:
     """Identify a page's writer
-    Each name of the gallery with its chance. What they leave to 1 is the chance of none of them.
+    Each name of the gallery with its chance, best first.
     """
     with looking_at(path) as (connection, collection):
         return answer(Hands(connection, collection.id).identify(path.page_id))

@@ -2,6 +2,7 @@
 
 A lattice is an array of `CHOICE`, step by step. A cost is a negative log probability in sixteenths of a nat, counted
 from the step's best choice. A place is in thousandths of the baseline, and those past `LINE_END` lie on the next line.
+The steps are in logical order, so on a right-to-left line the places fall.
 """
 
 import math
@@ -100,7 +101,9 @@ def _written(steps: Sequence[Step]) -> tuple[int, int]:
 
 
 def _end_of(steps: Sequence[Step], last: int) -> int:
-    return steps[last + 1].place if last + 1 < len(steps) else LINE_END
+    if last + 1 < len(steps):
+        return steps[last + 1].place
+    return 0 if steps and steps[0].place > steps[-1].place else LINE_END
 
 
 def _choices(step: Step) -> Iterable[tuple[int, int, int, int]]:

@@ -10,7 +10,7 @@ import numpy as np
 from oakgall.errors import BadInput
 from oakgall.geometry import Array
 from oakgall_gateway.search.folding import fold
-from oakgall_gateway.search.lattices import BLANK, NAT, NEXT_LINE, SPACE, Run, code_of
+from oakgall_gateway.search.lattices import BLANK, LINE_END, NAT, NEXT_LINE, SPACE, Run, code_of
 
 MOST_LETTERS = 100
 
@@ -96,9 +96,9 @@ def matches_in(run: Run, query: Query) -> list[Match]:
         breaks = np.flatnonzero(is_break)
         ends = run.places[breaks[breaks.searchsorted(lasts)]]
     # CTC marks a letter near its middle.
-    starts = np.maximum(
-        0, starts - ~is_labelled * (np.minimum(run.places[lasts], NEXT_LINE) - starts) // (2 * len(query.text))
-    )
+    half_letters = (np.minimum(run.places[lasts], LINE_END) - starts) // (2 * len(query.text))
+    starts = np.clip(starts - ~is_labelled * half_letters, 0, LINE_END)
+    starts, ends = np.minimum(starts, ends), np.maximum(starts, ends)
     kept = (ends > starts) & (~is_labelled | (costs <= _MOST_COST_IF_LABELLED) | query.takes_near_spellings)
     return list(map(Match, *(each[kept].tolist() for each in (costs / NAT, lines, starts, ends, is_labelled))))
 

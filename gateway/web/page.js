@@ -7,7 +7,7 @@ import { button, html, linkTo } from "./dom.js";
 import { Transcript } from "./transcript.js";
 
 const VIEWS = ["original", "enhanced", "binarized"];
-const FORMATS = { Text: "txt", PAGE: "page", ALTO: "alto", TEI: "tei", hOCR: "hocr", "Searchable PDF": "pdf", JSON: "json" };
+const FORMATS = { Text: "txt", PAGE: "page", ALTO: "alto", TEI: "tei", hOCR: "hocr", "Searchable PDF": "pdf", "Table as CSV": "csv", JSON: "json" };
 // The images of the page that is open, by view.
 let urls = {};
 
