@@ -4,6 +4,7 @@
 #   docker compose -f docker/compose.yaml up --build
 #
 # Keep both values: the database is created with that password, and the key is your first API key.
+# With WORKER_IMAGE=trainer the worker has torch, and collections can fine-tune their recognisers.
 name: oakgall
 
 x-hardened: &hardened
@@ -44,7 +45,10 @@ x-front: &front
 
 services:
   gateway: {<<: *front, ports: ["127.0.0.1:8080:8080"]}
-  worker: {<<: *front, command: [worker]}
+  worker:
+    <<: *front
+    command: [worker]
+    build: {<<: *build, target: "${WORKER_IMAGE:-gateway}", args: {ROLE: "${WORKER_IMAGE:-gateway}"}}
   enhancement: {<<: *service, build: {<<: *build, args: {ROLE: enhancement}}}
   binarization: {<<: *service, build: {<<: *build, args: {ROLE: binarization}}}
   layout: {<<: *service, build: {<<: *build, args: {ROLE: layout}}}

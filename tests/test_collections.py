@@ -80,7 +80,7 @@ def test_phrases_prefixes_and_paging(recipes):
     assert [hit["score"] for hit in whole] == sorted((hit["score"] for hit in whole), reverse=True)
     assert [hit for offset in range(0, len(whole), 3) for hit in recipes.hits("the", limit=3, offset=offset)] == whole
     assert recipes.get("/search", q="the", limit=3)["has_more"]
-    assert recipes.hits("xylophonique") == []
+    assert recipes.hits("xylophonique") == recipes.hits("%*") == []
 
 
 @pytest.mark.parametrize(
@@ -108,7 +108,6 @@ def test_a_query_is_never_syntax(recipes, typed):
     ("rest", "params", "status", "cause"),
     [
         ("/search", {}, 400, "either `q`"),
-        ("/search", {"q": "*"}, 400, "no letters"),
         ("/search", {"q": "a" * 101}, 400, "100 letters"),
         ("/search", {"q": "a", "year": 1}, 400, "metadata.NAME"),
         ("/search", {"q": "a", "min.year": "soon"}, 400, "one number"),

@@ -89,8 +89,9 @@ def test_a_better_model_is_adopted_serves_on_every_replica_and_is_rolled_back(cl
     assert collection.post("/rollback", 202)["model_id"] is None
     assert error_once_read(collection, page_id, letter.text) == before
     collection.post("/rollback", 409)
+    (archive,) = cluster.folder.glob("blobs/**/*.zip")
     collection.delete(f"/models/{model['id']}")
-    until(lambda: not list(cluster.folder.glob("blobs/**/archive")))
+    until(lambda: not archive.exists())
 
 
 def test_a_model_that_is_no_better_is_declined(cluster):

@@ -26,8 +26,9 @@ def name_of(model_id: str) -> str:
     return OWN_MODEL_PREFIX + model_id
 
 
-def archive_of(model: ModelRow) -> str:
-    return f"{blobs_of(model.collection_id, model.id)}/archive"
+def archive_of(model: ModelRow, digest: str) -> str:
+    """By its digest, as a worker that was taken for dead may still finish a second version of the model."""
+    return f"{blobs_of(model.collection_id, model.id)}/{digest}.zip"
 
 
 def summary_of(model: ModelRow, collection: Collection) -> ModelSummary:
@@ -56,7 +57,7 @@ class Models:
             model = connection.execute(own).first()
         if model is None:
             raise BadInput(f"unknown model {name[:80]!r}: none of your collections has adopted it")
-        return model.digest, partial(self._blobs.read, archive_of(model))
+        return model.digest, partial(self._blobs.read, archive_of(model, model.digest))
 
     def request(self, collection: Collection, minutes: float) -> ModelRow:
         with self._engine.connect() as connection:

@@ -16,6 +16,7 @@ from oakgall_gateway.state.blobs import Blobs
 # A larger scan also gets a view of this size, so that a grid of snippets does not decode it again and again.
 _VIEW_PIXELS = 9_000_000
 _SNIPPET_HEIGHT, _MOST_SNIPPET_WIDTH = 96, 2400
+_MOST_CUT = np.array([8000, 400])
 # In line heights.
 _MARGIN = np.array([0.35, 0.15])
 
@@ -59,8 +60,10 @@ def snippet_of(blobs: Blobs, leaf: Leaf, outlines: Sequence[Array]) -> bytes:
         sides = np.array([top_right - top_left, bottom_left - top_left])
         lengths = np.maximum(np.hypot(*sides.T), 1)
         axes, margins = sides / lengths[:, None], _MARGIN * lengths[1]
-        size = np.rint(lengths + 2 * margins).astype(int)
-        to_view = np.column_stack([*axes, top_left - margins @ axes])
+        # A supplied outline may be of any size.
+        step = max(1, *((lengths + 2 * margins) / _MOST_CUT))
+        size = np.ceil((lengths + 2 * margins) / step).astype(int)
+        to_view = np.column_stack([*(axes * step), top_left - margins @ axes])
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         piece = cv2.warpAffine(view.pixels, to_view, size.tolist(), flags=flags, borderMode=cv2.BORDER_REPLICATE)
         width = int(np.clip(size[0] * _SNIPPET_HEIGHT // size[1], 1, _MOST_SNIPPET_WIDTH))

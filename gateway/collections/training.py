@@ -120,7 +120,7 @@ class Trainer:
         if trial.cer >= trial.cer_before:
             backend.models.note(model.id, status="declined", trial=trial.model_dump())
             return True
-        backend.blobs.put(archive_of(model), archive)
+        backend.blobs.put(archive_of(model, digest), archive)
         return backend.models.adopt(model, digest, trial, collection.model_id)
 
     def _trial(self, model: ModelRow, collection: Collection, with_new_model: Services) -> Trial:

@@ -56,9 +56,9 @@ def spot_of(label: LabelRow) -> Spot:
     return Spot(line_key(label.leaf, label.line), label.start, label.end)
 
 
-def doubt_in(word: Word) -> float:
+def doubt_in(read: Word | Line) -> float:
     """It grows with the number of letters that are likely to be wrong."""
-    return (1 - word.confidence) * len(word.text)
+    return (1 - read.confidence) * len(read.text)
 
 
 def tracks_of(connection: sa.Connection, leaf: int) -> list[Track]:
@@ -117,7 +117,7 @@ class Transcript:
         open_lines = (
             (number, line) for number, line in enumerate(lines_of(self.page())) if number not in self.corrected
         )
-        return {number: sum(map(doubt_in, line.words)) for number, line in open_lines}
+        return {number: sum(map(doubt_in, line.words or [line])) for number, line in open_lines}
 
     def entries(self) -> Entries:
         steps, following = [self._steps(number) for number in range(len(self.lines))], self.following()
@@ -160,10 +160,14 @@ class Transcript:
 
     def _as_it_stands(self, number: int, words: Sequence[_Placed]) -> list[_Placed]:
         """From logical order to that of the places, or back. They differ in a script such as Arabic."""
-        return [each._replace(text=each.text[::-1]) for each in words[::-1]] if self._runs_left(number) else list(words)
+        return (
+            [_Placed(text[::-1], spot, word) for text, spot, word in reversed(words)]
+            if self._runs_left(number)
+            else list(words)
+        )
 
     def _placed(self, label: LabelRow) -> _Placed:
-        return self._as_it_stands(label.line, [_Placed(label.text, spot_of(label))])[0]
+        return _Placed(label.text[::-1] if self._runs_left(label.line) else label.text, spot_of(label))
 
     def _steps(self, number: int) -> list[Step]:
         if number in self.corrected or not self.lines[number].lattice.sizes:
@@ -224,7 +228,7 @@ def _spelled(word: _Placed) -> list[Step]:
 
 def _aligned(text: str, read: Sequence[_Placed], key: int) -> list[_Placed]:
     """The words of a correction, placed by the letters that it shares with the reading."""
-    places = [place for each in read for place in np.linspace(*each.spot[1:], len(each.text) + 1)]
+    places = [place for each in read for place in np.linspace(each.spot.start, each.spot.end, len(each.text) + 1)]
     anchors = {0: 0.0, len(text): float(LINE_END)}
     for block in Levenshtein.editops(" ".join(each.text for each in read), text).as_matching_blocks():
         if block.size > 1:

@@ -26,6 +26,7 @@ from oakgall_gateway.routes.collections import (
 )
 from oakgall_gateway.routes.context import backend
 from oakgall_gateway.routes.jobs import Paging
+from oakgall_gateway.search.folding import fold
 from oakgall_gateway.search.lattices import LINE_END
 from oakgall_gateway.search.matching import Query
 from oakgall_gateway.search.tracks import Spot, line_key, line_under
@@ -74,6 +75,8 @@ def search(path: CollectionPath, query: SearchQuery) -> Response:
         finder = Finder(connection, collection.id, query.conditions(collection))
         if bool(query.q) == bool(query.page_id or query.box):
             raise BadInput("send either `q`, or `page_id` and `box`")
+        if query.q and not fold(query.q):
+            return answer(shapes.Hits(hits=[], has_more=False, method="recogniser"))
         if query.q:
             return answer(
                 finder.by_string(Query.parse(query.q, query.near), query.limit, query.offset, query.unlabelled)

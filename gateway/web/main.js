@@ -16,14 +16,15 @@ async function show() {
   const place = Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
   const { collections } = await get("v1/collections", { limit: 1000 });
   const collection = collections.find(({ id }) => id === place.collection) ?? collections[0];
-  const view = place.page ? pageView : place.q || place.box ? searchView : collectionView;
-  const content = collection ? await view(collection, place) : html("section", { class: "sheet" }, dropZone());
   if (turn !== latest) return;
   chooser.replaceChildren(...collections.map(({ id, name }) => new Option(name, id, false, id === collection.id)));
   chooser.hidden = search.hidden = !collection;
   document.querySelector("#home").href = linkTo(collection ? { collection: collection.id } : {});
   search.q.value = place.q ?? "";
   search.near.checked = Boolean(place.near);
+  const view = place.page ? pageView : place.q || place.box ? searchView : collectionView;
+  const content = collection ? await view(collection, place) : html("section", { class: "sheet" }, dropZone());
+  if (turn !== latest) return;
   document.querySelector("main").replaceChildren(content);
   content.dispatchEvent(new Event("shown"));
 }
@@ -38,7 +39,7 @@ async function add(files) {
   const startedAt = location.hash;
   const page = await addScans(collection, files);
   // Someone who has moved on, or is typing, is not interrupted.
-  if (location.hash !== startedAt || document.querySelector("main input:focus")) return;
+  if (location.hash !== startedAt || document.querySelector(".transcript input")) return;
   await go(page ? { collection, page } : { collection });
 }
 

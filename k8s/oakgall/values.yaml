@@ -60,6 +60,8 @@ gateway:
 
 worker:
   pagesAtOnce: 2
+  # Runs the trainer image, which has torch, so that collections can fine-tune their recognisers.
+  canTrain: false
   resources: {requests: {cpu: 250m, memory: 384Mi}, limits: {cpu: "1", memory: 3Gi}}
 
 # The first API key is generated, and kept across upgrades. Tools that render without a cluster, such as Argo CD,

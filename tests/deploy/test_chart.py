@@ -131,6 +131,11 @@ def test_the_small_install_is_one_pod_on_one_volume_and_the_large_one_has_none()
     )
 
 
+def test_a_worker_that_can_train_runs_the_trainer_image():
+    containers = pods_of(render("default", "--set", "worker.canTrain=true"))["gateway"]["containers"]
+    assert [each["image"].rpartition("/")[2].partition(":")[0] for each in containers] == ["gateway", "trainer"]
+
+
 def test_only_the_gateway_the_workers_and_named_clients_reach_a_service():
     objects = render("single-service", "--set", "networkPolicy.monitoring=null")
     (rule,) = of_kind(objects, "NetworkPolicy")["htr"]["spec"]["ingress"]

@@ -47,6 +47,7 @@ lifecycle: {preStop: {exec: {command: [sleep, "5"]}}}
   "env" (merge (dict "OAKGALL_HTTP_WORKERS" $gateway.httpWorkers "OAKGALL_PAGES_AT_ONCE" $gateway.pagesAtOnce) $env)
   "secrets" (merge $key $secrets)) $both) }}
 {{- $workerContainer := include "oakgall.frontContainer" (merge (dict
+  "role" (ternary "trainer" "gateway" $worker.canTrain)
   "name" "worker" "settings" $worker "port" 9090 "alive" "/metrics" "ready" "/metrics"
   "args" (list "worker" "--host" "0.0.0.0" "--metrics-port" "9090")
   "env" (merge (dict "OAKGALL_PAGES_AT_ONCE" $worker.pagesAtOnce) $env)
