@@ -17,7 +17,7 @@ from oakgall.geometry import Array
 from oakgall.page import fill_in_text, kind_of, lines_of
 from oakgall.recognition import summed_up
 from oakgall.records import summary_of
-from oakgall.v1.page_pb2 import Page, Word
+from oakgall.v1.page_pb2 import Line, Page, Word
 from oakgall_gateway.collections import index
 from oakgall_gateway.collections.store import reading_of
 from oakgall_gateway.search import lattices
@@ -155,7 +155,7 @@ class Transcript:
         return following
 
     def _runs_left(self, number: int) -> bool:
-        own = self.standing.get(number, ())
+        own = self.standing.get(number, [])
         return is_right_to_left(own[0].text if number in self.corrected else self.lines[number].text)
 
     def _as_it_stands(self, number: int, words: Sequence[_Placed]) -> list[_Placed]:
