@@ -82,6 +82,7 @@ def test_a_better_model_is_adopted_serves_on_every_replica_and_is_rolled_back(cl
     job_id = submitted(cluster.api, params=named["params"], files=[("image", letter.jpeg)] * 8)
     assert ended(cluster.api, job_id)["errors"] == []
     assert (pages_read_by(cluster.replicas) > before_the_job).all()
+    assert cer(letter.text, checked(cluster.api.post("/v1/analyze", **named))["pages"][0]["text"]) < before / 3
     assert "unknown model" in checked(cluster.stranger.post("/v1/jobs", **named), 400)["detail"]
     assert "unknown model" in checked(cluster.stranger.post("/v1/analyze", **named), 400)["detail"]
 

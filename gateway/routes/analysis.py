@@ -30,6 +30,7 @@ from oakgall_gateway.rendering import ZIP, Sheet, render, stem_of
 from oakgall_gateway.routes import schemas
 from oakgall_gateway.routes.context import BEARER, backend, caller, gateway
 from oakgall_gateway.routes.uploads import MOST_TEXT_BYTES, bytes_of, json_of, request, shaped
+from oakgall_gateway.services import Services
 from oakgall_gateway.state.keys import Role
 
 routes = APIBlueprint("analysis", __name__, url_prefix="/v1", abp_security=BEARER, abp_responses=schemas.PROBLEMS)
@@ -171,11 +172,11 @@ def engines() -> dict[str, Any]:
 
 
 @contextmanager
-def _analysis() -> Iterator[None]:
-    caller(Role.READ)
+def _analysis() -> Iterator[Services]:
+    owner = caller(Role.READ).owner
     request.max_content_length = limits.max_bytes() + (MOST_TEXT_BYTES if request.is_multipart else 1)
     with gateway().analyses.admit():
-        yield
+        yield backend().services_of(owner)
 
 
 @contextmanager
@@ -200,15 +201,13 @@ def _reading(stage: str, options: StageOptions) -> Iterator[Callable[[Sequence[U
 
 
 def _answer(stages: list[str], query: StageQuery | AnalysisQuery) -> Response:
-    with _analysis():
+    with _analysis() as services:
         form, sent = format_named(query.format), _read_request()
         image, layout, options = sent.image, sent.layout, query.options_over(sent.options)
         needed = ["htr"] * (sent.transcript is not None) + ["writer"] * bool(sent.references)
         own_options = with_passages(options) if sent.references else options
-        steps = backend().services.plan(
-            stages and stages + needed, own_options, images_for([query.format]), layout is not None
-        )
-        backend().services.check_options(options, left_out=steps)
+        steps = services.plan(stages and stages + needed, own_options, images_for([query.format]), layout is not None)
+        services.check_options(options, left_out=steps)
         references = {}
         if sent.references:
             with _reading("writer", for_whole_pages(options)) as read:
@@ -224,7 +223,7 @@ def _answer(stages: list[str], query: StageQuery | AnalysisQuery) -> Response:
                 except BadInput as error:
                     raise type(error)(f"page {index + 1}: {error}" if count > 1 else error) from None
                 transcript = page_of_transcript(sent.transcript, index, count)
-                result = backend().services.run(steps, scan, image.name, lines)
+                result = services.run(steps, scan, image.name, lines)
                 compare_with(result.page, transcript, references)
                 yield Sheet(result, index, count)
 
