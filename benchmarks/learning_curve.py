@@ -22,7 +22,7 @@ def main() -> None:
     parser = parser_for(__doc__)
     parser.add_argument("--root", type=Path, help="Where the paths start, if the pages are listed in a CSV.")
     parser.add_argument("--manuscript", help="Only this one of a CSV.")
-    parser.add_argument("--steps", type=int, nargs="+", default=[40, 80, 160], help="Lines after which to fine-tune.")
+    parser.add_argument("--steps", type=int, nargs="+", default=[30, 60, 120], help="Lines after which to fine-tune.")
     parser.add_argument("--minutes", type=float, default=3)
     arguments = parser.parse_args()
     samples = [

@@ -39,10 +39,9 @@ def fill(collection_id: str, total: int) -> None:
                 put_reading(connection, copy, transcript.reading)
                 Transcript(copy, transcript.reading, transcript.tracks).store(connection, collection_id, entries, True)
     with backend.engine.begin() as connection:
+        # Either database would have done this by itself, had the pages come at the pace at which they are read.
+        connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)" if backend.engine.name == "sqlite" else "ANALYZE")
         print(backend.engine.name, flush=True)
-        if backend.engine.name == "postgresql":
-            # As autovacuum would have done while so many pages were being read.
-            connection.exec_driver_sql("ANALYZE")
     backend.engine.dispose()
 
 

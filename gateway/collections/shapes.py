@@ -4,11 +4,11 @@ import unicodedata
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, Field, JsonValue
+from pydantic import AfterValidator, BaseModel, Field
 
 from oakgall.formats.markup import box_of, xml_text
 from oakgall.geometry import Array, rectangle
-from oakgall_gateway.jobs.shapes import CallersOwn, Small, Strict
+from oakgall_gateway.jobs.shapes import Small, Strict
 from oakgall_gateway.search.likeness import Method
 
 LabelKind = Literal["confirmed", "rejected", "word", "line"]
@@ -48,10 +48,12 @@ class Box(Strict):
         return rectangle(self.x, self.y, self.x + self.width, self.y + self.height)
 
 
-class Origin(CallersOwn):
+class Origin(BaseModel):
     """Where a leaf came from, and how it was read."""
 
     name: str
+    external_id: str | int | None = None
+    metadata: Any = None
     job_id: str
     sheet: int
     sheet_count: int
@@ -60,7 +62,7 @@ class Origin(CallersOwn):
     # That of the stored image's format.
     suffix: str
     stages: list[str]
-    options: dict[str, dict[str, JsonValue]]
+    options: dict[str, dict[str, Any]]
 
 
 class NewCollection(Strict):
