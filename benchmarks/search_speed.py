@@ -79,7 +79,7 @@ def measure(collection: Collection, words: list[str], phrases: list[str]) -> Non
     lines = {(hit["page_id"], hit["line_id"]): word for word, hits in found.items() for hit in [chance.choice(hits)]}
     report("correcting a line, and searching again", [partial(correct, word, *line) for line, word in lines.items()])
     examples = [(hits[0]["page_id"], ",".join(map(str, hits[0]["box"].values()))) for hits in found.values()]
-    report("by example", [partial(search, page_id=page_id, box=box) for page_id, box in examples[:2]])
+    report("by example", [partial(search, page_id=page_id, box=box) for page_id, box in examples[:5]])
     for rest in ("/suggestions", "/writers/groups"):
         report(rest, [partial(collection.get, rest)])
 

@@ -13,15 +13,15 @@ from alembic.migration import MigrationContext
 from oakgall.v1.htr_pb2 import LineShape
 from oakgall.v1.page_pb2 import Page, Writer
 from oakgall_gateway.backend import Backend
-from oakgall_gateway.collections import index, labels, metadata, shapes
+from oakgall_gateway.collections import finder, index, labels, metadata, shapes
 from oakgall_gateway.collections.finder import Finder
 from oakgall_gateway.collections.hands import Hands
 from oakgall_gateway.collections.reading import add_leaf
-from oakgall_gateway.collections.store import new_id, put_reading
-from oakgall_gateway.collections.transcript import Transcript
+from oakgall_gateway.collections.store import leaf_named, new_id, put_reading
+from oakgall_gateway.collections.transcript import Transcript, index_again
 from oakgall_gateway.jobs.shapes import Order, Source
 from oakgall_gateway.search.matching import Query
-from oakgall_gateway.search.tracks import Track
+from oakgall_gateway.search.tracks import Spot, Track, line_key
 from oakgall_gateway.search.trigrams import grams_of
 from oakgall_gateway.settings import GatewaySettings
 from oakgall_gateway.state import tables
@@ -126,8 +126,15 @@ def test_pages_are_found_changed_and_deleted_in_and_out_of_segments(backend, mon
     assert shelf.hits("word")[0].status == "confirmed"
     is_rare = tables.postings.c.gram.in_(grams_of("zyxwv"))
     assert rows_in(backend, tables.postings, is_rare) == 3
+    shelf.label(lines=[{"page_id": ids[1], "line_id": "l2", "text": "common"}])
+    assert shelf.names("zyxwv") == []
     backend.collections.delete_page(shelf.id, ids[1])
     assert (shelf.names("common"), rows_in(backend, tables.postings, is_rare)) == ([1, 3, 4, 5, 7, 8, 9, 10, 11], 0)
+    for page_id in ids[2:] * 2:
+        with backend.collections.changing(shelf.id) as (connection, _):
+            index_again(connection, shelf.id, leaf_named(connection, shelf.id, page_id).number)
+    assert (shelf.names("common"), shelf.names("mended")) == ([1, 3, 4, 5, 7, 8, 9, 10, 11], [6])
+    assert rows_in(backend, tables.segments) <= 4
     assert backend.collections.summary_of(backend.collections.find(shelf.id)).corrected_lines == 1
     for each in (shelf, other):
         backend.collections.delete(each.id)
@@ -141,6 +148,17 @@ def test_pages_of_hits_neither_overlap_nor_miss_any_over_several_rounds(backend)
         shelf.add(*["a common word", "comment"] * 250)
     ids = [hit.id for offset in range(0, 800, 200) for hit in shelf.hits("common", 200, offset)]
     assert len(ids) == len(set(ids)) == 750
+    backend.collections.delete(shelf.id)
+
+
+def test_far_from_an_example_only_the_lines_that_read_like_it_are_compared(backend, monkeypatch):
+    monkeypatch.setattr(finder, "_PAGES_NEAR_AN_EXAMPLE", 2)
+    shelf = Shelf(backend)
+    first, *_ = [shelf.add(text) for text in ("example", "near", "far", "exemple")]
+    with snapshot(backend.engine) as connection:
+        spot = Spot(line_key(leaf_named(connection, shelf.id, first).number, 0), 0, 1000)
+        hits = Finder(connection, shelf.id, []).by_example(SHAPE.columns, spot, "example", 10, 0).hits
+    assert sorted(hit.line_text for hit in hits) == ["example", "exemple", "near"]
     backend.collections.delete(shelf.id)
 
 

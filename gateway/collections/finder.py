@@ -1,12 +1,12 @@
 """Ranking the places where a word may stand, by the recogniser's alternatives and by what the labels have taught."""
 
-import heapq
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice, repeat
 from typing import Literal, NamedTuple
 
+import numpy as np
 import sqlalchemy as sa
 
 from oakgall_gateway.collections import index, labels
@@ -14,9 +14,10 @@ from oakgall_gateway.collections.places import Places
 from oakgall_gateway.collections.shapes import Hit, Hits
 from oakgall_gateway.collections.store import numbers_in_order
 from oakgall_gateway.collections.transcript import LabelRow, spot_of
+from oakgall_gateway.search.folding import fold
 from oakgall_gateway.search.lattices import NEXT_LINE, Run
 from oakgall_gateway.search.likeness import Learner, Method
-from oakgall_gateway.search.matching import Query, matches_in
+from oakgall_gateway.search.matching import MOST_LETTERS, Query, matches_in
 from oakgall_gateway.search.tracks import Spot
 from oakgall_gateway.state.tables import line_shapes, lines
 
@@ -31,6 +32,7 @@ _USUAL_LIKENESS, _WORTH_OF_LIKENESS = 0.2, 7.0
 _TWIN_LIKENESS, _WORTH_OF_A_TWIN = 0.7, 40.0
 # A labelled word is also looked for by shape alone, on this many pages around its labels.
 _PAGES_NEAR_LABELS, _HITS_BY_SHAPE, _LEAST_LIKENESS = 64, 100, 0.5
+_PAGES_NEAR_AN_EXAMPLE, _FAR_LINES = 500, 4000
 _PAGES_AT_ONCE = 32
 
 
@@ -85,9 +87,15 @@ class Finder:
         found = (each for each in ranked() if each.status == "unlabelled" or not only_unlabelled)
         return self._page_of(found, limit, offset, learner.method if learner else "recogniser")
 
-    def by_example(self, strokes: bytes, spot: Spot, limit: int, offset: int) -> Hits:
-        learner = Learner([(strokes, spot)])
-        return self._page_of(self._alike(learner, self._pages, offset + limit + 1), limit, offset, learner.method)
+    def by_example(self, strokes: bytes, spot: Spot, read: str, limit: int, offset: int) -> Hits:
+        """`read` is what the recogniser made of the example. It finds likely lines on the pages that are far from it."""
+        learner, near = Learner([(strokes, spot)]), self._pages_near([spot.leaf], _PAGES_NEAR_AN_EXAMPLE)
+        batches = self._lines_on(near)
+        if len(near) < len(self._pages) and (text := fold(read)[:MOST_LETTERS].strip()):
+            far = sorted(set(self._pages) - set(near))
+            likely = index.candidates(self._connection, self._collection_id, Query(text, False), far, _FAR_LINES)
+            batches = chain(batches, map(self.strokes_of, islice(likely, 1)))
+        return self._page_of(_alike(learner, batches, offset + limit + 1), limit, offset, learner.method)
 
     def strokes_of(self, keys: Iterable[int]) -> dict[int, bytes]:
         rows = index.rows_where(self._connection, sa.select(line_shapes), line_shapes.c.key, keys)
@@ -112,7 +120,8 @@ class Finder:
             yield from good
             doubtful += found[len(good) :]
         if learner:
-            for likeness, spot, *_ in self._alike(learner, self._pages_near(labelled), _HITS_BY_SHAPE):
+            near = self._lines_on(self._pages_near(labelled, _PAGES_NEAR_LABELS))
+            for likeness, spot, *_ in _alike(learner, near, _HITS_BY_SHAPE):
                 if likeness >= _LEAST_LIKENESS and taken.claim(spot):
                     doubtful.append(Found(query.chance_at(query.most_cost - _worth_of(likeness)), spot))
         yield from _best_first(doubtful)
@@ -125,31 +134,25 @@ class Finder:
             for match in matches_in(Run([row[1] for row in rows]), query)
         )
         kept = {spot: match for spot, match in spots if taken.claim(spot)}
-        worths = map(_worth_of, learner.likeness(self._with_strokes(list(kept))).tolist() if learner else ())
+        worths = map(_worth_of, learner.likeness(self._with_strokes(list(kept))).tolist()) if learner else repeat(0.0)
         return _best_first(
             Found(1.0 if match.cost == 0 else query.chance_at(match.cost), spot, "transcribed")
             if match.is_labelled
             else Found(query.chance_at(match.cost - worth), spot)
-            for spot, match in kept.items()
-            for worth in [next(worths, 0.0)]
+            for (spot, match), worth in zip(kept.items(), worths, strict=False)
         )
 
-    def _pages_near(self, labelled: Sequence[int]) -> list[int]:
+    def _pages_near(self, pages: Sequence[int], count: int) -> list[int]:
         """Pages that were added together are likely to be in one hand."""
-        recent = set(labelled[-10:])
-        return heapq.nsmallest(_PAGES_NEAR_LABELS, self._pages, key=lambda page: min(abs(page - n) for n in recent))
+        distances = np.abs(np.subtract.outer(self._pages, pages[-10:])).min(axis=1)
+        return [self._pages[each] for each in distances.argsort(kind="stable")[:count]]
 
-    def _alike(self, learner: Learner, pages: Sequence[int], count: int) -> list[Found]:
-        best: list[Found] = []
+    def _lines_on(self, pages: Sequence[int]) -> Iterator[dict[int, bytes]]:
+        """Their strokes by key, a few pages at a time."""
         for start in range(0, len(pages), _PAGES_AT_ONCE):
             some = pages[start : start + _PAGES_AT_ONCE]
-            rows = sorted(index.rows_where(self._connection, sa.select(line_shapes), line_shapes.c.leaf, some))
-            if rows := [row for row in rows if row.strokes]:
-                taken = _Taken()
-                alike = learner.look_through([row.key for row in rows], [row.strokes for row in rows])
-                distinct = (Found(min(score, 1.0), spot) for score, spot in alike if taken.claim(spot))
-                best = _best_first([*best, *islice(distinct, count)])[:count]
-        return best
+            rows = index.rows_where(self._connection, sa.select(line_shapes), line_shapes.c.leaf, some)
+            yield {row.key: row.strokes for row in rows}
 
     def _page_of(self, ranked: Iterable[Found], limit: int, offset: int, method: Method) -> Hits:
         found = list(islice(ranked, offset, offset + limit + 1))
@@ -166,6 +169,16 @@ class Finder:
             for score, spot, status, label_id in found[:limit]
         ]
         return Hits(hits=hits, has_more=len(found) > limit, method=method)
+
+
+def _alike(learner: Learner, batches: Iterable[dict[int, bytes]], count: int) -> list[Found]:
+    best: list[Found] = []
+    for strokes in batches:
+        if keys := sorted(key for key in strokes if strokes[key]):
+            taken, alike = _Taken(), learner.look_through(keys, [strokes[key] for key in keys])
+            distinct = (Found(min(score, 1.0), spot) for score, spot in alike if taken.claim(spot))
+            best = _best_first([*best, *islice(distinct, count)])[:count]
+    return best
 
 
 def _worth_of(likeness: float) -> float:

@@ -1,8 +1,9 @@
 """The trigram index, in plain tables so that SQLite and PostgreSQL answer alike.
 
 A page that is new or has changed is loose: its postings are one row, which every query reads. When too many are loose,
-the oldest become a segment, which has a row for each gram. A segment never changes. To change or delete one of its
-pages it is taken apart, so that nothing of that page stays behind.
+the oldest become a segment, which has a row for each gram. Those rows never change: a page that has changed since
+is struck out of the segment's members, by a minus before its number. A segment is taken apart when most are struck
+out, and when one of its pages is deleted, so that nothing of that page stays behind.
 """
 
 from collections import defaultdict
@@ -35,30 +36,46 @@ def rows_where(
 
 
 def put(connection: sa.Connection, collection_id: str, leaf: int, line_count: int, own: Array, is_new: bool) -> None:
-    if not is_new:
-        remove(connection, collection_id, leaf)
+    if not (is_new or _drop_loose(connection, leaf)):
+        for number, stored in _segments(connection, collection_id).items():
+            if leaf in stored[:, 0]:
+                members = stored.copy()
+                members[stored[:, 0] == leaf, 0] = -leaf
+                connection.execute(
+                    segments.update().where(segments.c.number == number).values(members=members.tobytes())
+                )
+                if 2 * np.count_nonzero(members[:, 0] < 0) > len(members):
+                    _take_apart(connection, collection_id, number, members)
     _loosen(connection, collection_id, leaf, line_count, own)
     _gather(connection, collection_id, leaf)
 
 
 def remove(connection: sa.Connection, collection_id: str, leaf: int) -> None:
-    if connection.execute(loose_postings.delete().where(loose_postings.c.leaf == leaf)).rowcount:
-        return
     for number, members in _segments(connection, collection_id).items():
-        if leaf in members[:, 0]:
-            rows = connection.execute(sa.select(postings).where(postings.c.segment == number).order_by("gram")).all()
-            connection.execute(segments.delete().where(segments.c.number == number))
-            whole = np.empty(sum(len(row.entries) for row in rows) // 4, POSTING)
-            whole["gram"] = np.repeat([row.gram for row in rows], [len(row.entries) // 4 for row in rows])
-            whole["entry"] = _entries(b"".join(row.entries for row in rows))
-            owners = np.repeat(np.arange(len(members), dtype=np.uint8), members[:, 1])[whole["entry"] >> COST_BITS]
-            whole["entry"] -= _offsets(members[:, 1])[owners]
-            sizes = np.bincount(owners, minlength=len(members))
-            parts = np.split(whole[owners.argsort(kind="stable")], sizes.cumsum())
-            for (other, line_count), own in zip(members.tolist(), parts, strict=False):
-                if other != leaf:
-                    _loosen(connection, collection_id, other, line_count, own)
-            _gather(connection, collection_id, leaf)
+        if leaf in np.abs(members[:, 0]):
+            _take_apart(connection, collection_id, number, members)
+    _drop_loose(connection, leaf)
+    while _gather(connection, collection_id, leaf):
+        pass
+
+
+def _drop_loose(connection: sa.Connection, leaf: int) -> bool:
+    return bool(connection.execute(loose_postings.delete().where(loose_postings.c.leaf == leaf)).rowcount)
+
+
+def _take_apart(connection: sa.Connection, collection_id: str, number: int, members: Array) -> None:
+    stored = sa.select(postings.c.gram, postings.c.entries).where(postings.c.segment == number)
+    rows = connection.execute(stored.order_by(postings.c.gram)).all()
+    connection.execute(segments.delete().where(segments.c.number == number))
+    whole = np.empty(sum(len(content) for _, content in rows) // 4, POSTING)
+    whole["gram"] = np.repeat([gram for gram, _ in rows], [len(content) // 4 for _, content in rows])
+    whole["entry"] = _entries(b"".join(content for _, content in rows))
+    owners = np.repeat(np.arange(len(members), dtype=np.uint8), members[:, 1])[whole["entry"] >> COST_BITS]
+    whole["entry"] -= _offsets(members[:, 1])[owners]
+    parts = np.split(whole[owners.argsort(kind="stable")], np.bincount(owners, minlength=len(members)).cumsum())
+    for (leaf, line_count), own in zip(members.tolist(), parts, strict=False):
+        if leaf > 0:
+            _loosen(connection, collection_id, leaf, line_count, own)
 
 
 def candidates(
@@ -73,8 +90,7 @@ def candidates(
     evidence, *others = (evidence_of([entries[gram] for gram in word], int(members[:, 1].sum())) for word in words)
     for other in others:
         evidence += np.maximum(other, _WORTH_ON_THE_NEXT_LINE * np.roll(other, -1))
-    if allowed is not None:
-        evidence *= np.repeat(np.isin(members[:, 0], allowed), members[:, 1])
+    evidence *= np.repeat(members[:, 0] > 0 if allowed is None else np.isin(members[:, 0], allowed), members[:, 1])
     remaining = np.flatnonzero(evidence)
     while len(remaining):
         order = np.argpartition(-evidence[remaining], min(count, len(remaining) - 1))
@@ -127,11 +143,11 @@ def _loosen(connection: sa.Connection, collection_id: str, leaf: int, line_count
     connection.execute(loose_postings.insert(), row)
 
 
-def _gather(connection: sa.Connection, collection_id: str, busy_leaf: int) -> None:
-    """The page that is being worked on stays loose, as it is likely to change again."""
+def _gather(connection: sa.Connection, collection_id: str, busy_leaf: int) -> bool:
+    """Whether it made a segment. The page that is being worked on stays loose, as it is likely to change again."""
     others = (loose_postings.c.collection_id == collection_id, loose_postings.c.leaf != busy_leaf)
     if connection.execute(sa.select(sa.func.count()).where(*others)).scalar_one() < PAGES_A_SEGMENT:
-        return
+        return False
     rows = connection.execute(sa.select(loose_postings).where(*others).order_by("leaf").limit(PAGES_A_SEGMENT)).all()
     members = np.array([(row.leaf, row.line_count) for row in rows], "<i8")
     whole = np.frombuffer(b"".join(row.postings for row in rows), POSTING)
@@ -147,3 +163,4 @@ def _gather(connection: sa.Connection, collection_id: str, busy_leaf: int) -> No
     if gathered := [{"segment": number, "gram": gram, "entries": content[start:end]} for gram, start, end in bounds]:
         connection.execute(postings.insert(), gathered)
     connection.execute(loose_postings.delete().where(loose_postings.c.leaf.in_(members[:, 0].tolist())))
+    return True

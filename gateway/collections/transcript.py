@@ -104,6 +104,9 @@ class Transcript:
                 summed_up(line)
         return summed_up_page(page)
 
+    def text_at(self, spot: Spot) -> str:
+        return " ".join(each.text for each in self._words(spot.line) if each.spot.meets(spot))
+
     def word_labels(self, number: int) -> list[LabelRow]:
         """Those of this line that no later one has replaced."""
         kept: list[LabelRow] = []

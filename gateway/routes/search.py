@@ -11,8 +11,8 @@ from oakgall.errors import BadInput
 from oakgall_gateway.collections import labels, scans, shapes, suggestions
 from oakgall_gateway.collections.finder import Finder
 from oakgall_gateway.collections.places import Places, spot_named
-from oakgall_gateway.collections.store import leaf_named, reading_of
-from oakgall_gateway.collections.transcript import tracks_of
+from oakgall_gateway.collections.store import leaf_named
+from oakgall_gateway.collections.transcript import Transcript
 from oakgall_gateway.routes import schemas
 from oakgall_gateway.routes.collections import (
     CollectionPath,
@@ -84,21 +84,24 @@ def search(path: CollectionPath, query: SearchQuery) -> Response:
         return answer(finder.by_example(*_example(connection, collection.id, finder, query), query.limit, query.offset))
 
 
-def _example(connection: sa.Connection, collection_id: str, finder: Finder, query: SearchQuery) -> tuple[bytes, Spot]:
+def _example(
+    connection: sa.Connection, collection_id: str, finder: Finder, query: SearchQuery
+) -> tuple[bytes, Spot, str]:
     if not re.fullmatch(r"[0-9]{1,7}(,[0-9]{1,7}){3}", query.box):
         raise BadInput("`box` must be x,y,width,height in whole pixels")
     leaf = leaf_named(connection, collection_id, query.page_id)
     outline = shapes.Box(**dict(zip(shapes.Box.model_fields, map(int, query.box.split(",")), strict=True))).outline()
-    if found := line_under(outline, tracks_of(connection, leaf.number)):
+    transcript = Transcript.load(connection, leaf.number)
+    if found := line_under(outline, transcript.tracks):
         spot = Spot(line_key(leaf.number, found[0]), *found[1:])
-        return finder.strokes_of([spot.key])[spot.key], spot
+        return finder.strokes_of([spot.key])[spot.key], spot, transcript.text_at(spot)
     # Layout found no line there, so the box is traced as one more.
-    page = reading_of(connection, leaf.number)
+    page = transcript.page()
     page.regions.add().lines.add(polygon=geometry.to_points(outline, page.width, page.height))
     strokes = backend().services.trace_shapes(scans.scan_of(backend().blobs, leaf), page)[-1].columns
     if not strokes:
         raise BadInput("the box is too small, or lies outside the page")
-    return strokes, Spot(0, 0, LINE_END)
+    return strokes, Spot(line_key(leaf.number, 0), 0, LINE_END), ""
 
 
 @routes.get("/<id>/snippets/<hit_id>", operation_id="get_snippet", responses={200: schemas.files_of("image/jpeg")})

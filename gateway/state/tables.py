@@ -192,7 +192,7 @@ segments = sa.Table(
     metadata,
     sa.Column("number", sa.Integer, primary_key=True),
     _part_of("collections.id", "collection_id"),
-    # Pairs of a page's number and its count of lines.
+    # Pairs of a page's number, which is negative if it is struck out, and its count of lines.
     sa.Column("members", sa.LargeBinary, nullable=False),
 )
 
