@@ -88,7 +88,7 @@ class Finder:
         return self._page_of(found, limit, offset, learner.method if learner else "recogniser")
 
     def by_example(self, strokes: bytes, spot: Spot, read: str, limit: int, offset: int) -> Hits:
-        """`read` is what the recogniser made of the example. It finds likely lines on the pages that are far from it."""
+        """`read` is what the recogniser made of the example. It finds likely lines on pages far from it."""
         learner, near = Learner([(strokes, spot)]), self._pages_near([spot.leaf], _PAGES_NEAR_AN_EXAMPLE)
         batches = self._lines_on(near)
         if len(near) < len(self._pages) and (text := fold(read)[:MOST_LETTERS].strip()):
