@@ -97,3 +97,5 @@ PROBLEMS: dict[Any, Any] = {
         504: "A service was too slow.",
     }.items()
 }
+# gunicorn gives this answer, before the application sees the request.
+PROBLEMS[414] = {"description": "The URL is over 4 kB.", "content": {"text/html": {"schema": {"type": "string"}}}}

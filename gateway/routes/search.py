@@ -37,7 +37,7 @@ routes = blueprint("search")
 
 
 class SearchQuery(Filters):
-    q: str = Field(default="", max_length=1000, description="A word or a phrase. A star at its end makes it a prefix.")
+    q: str = Field(default="", max_length=200, description="A word or a phrase. A star at its end makes it a prefix.")
     near: bool = Field(default=False, description="Also other spellings, as of a name.")
     unlabelled: bool = Field(default=False, description="Leave out what has been confirmed or transcribed.")
     page_id: str = Field(default="", description="With `box`, in place of `q`: search by example.")
