@@ -1,6 +1,6 @@
 """What enhancement does for transcription and binarization, on clean pages and on aged copies of them.
 
-    python -m benchmarks.restoration CLEAN_PAGES AGED_PAGES
+python -m benchmarks.restoration CLEAN_PAGES AGED_PAGES
 """
 
 import json
@@ -41,7 +41,11 @@ def main(clean: Path, aged: Path, ways: str = ",".join(_WAYS), every: int = 1) -
                 true_ink = ink if true_ink is None else true_ink
                 inks[f"{state} {way}"].append(ink_scores(true_ink, ink)["f"])
     for name, own in texts.items():
-        print(json.dumps({"pages": name, "cer": round(error_rates(own)["cer"], 2), "ink_f": round(np.mean(inks[name]), 1)}))
+        print(
+            json.dumps(
+                {"pages": name, "cer": round(error_rates(own)["cer"], 2), "ink_f": round(np.mean(inks[name]), 1)}
+            )
+        )
 
 
 if __name__ == "__main__":

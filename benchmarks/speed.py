@@ -30,7 +30,9 @@ def apart(work: Callable[..., Outcome], *arguments: Any) -> Outcome:
 
 
 def report(label: str, timing: Timing, pages: int) -> None:
-    latencies = "/".join(f"{each:.2f}" for each in np.percentile(timing.latencies, (50, 95))) if timing.latencies else ""
+    latencies = (
+        "/".join(f"{each:.2f}" for each in np.percentile(timing.latencies, (50, 95))) if timing.latencies else ""
+    )
     stages = " ".join(f"{timing.stage_milliseconds[name] / pages:.0f}" for name in registry.stages())
     figures = f"{timing.cpu_seconds / pages:.3f} | {pages / timing.seconds:.2f} | {latencies} | {timing.megabytes:.0f}"
     print(f"| {label} | {figures} | {stages} |", flush=True)
@@ -70,7 +72,8 @@ def compare(scratch: Path, kinds: Sequence[str], chosen: Sequence[str]) -> None:
                     peaks = {stage: round(interfaces.peak_megabytes(each)) for stage, each in server.services.items()}
                     print(f"  peak MB of each service: {peaks}")
             if {"library", "REST"} <= {*chosen}:
-                print(f"  REST against library: {timings[kind, 'REST'].cpu_seconds / timings[kind, 'library'].cpu_seconds - 1:+.0%} CPU")
+                ratio = timings[kind, "REST"].cpu_seconds / timings[kind, "library"].cpu_seconds
+                print(f"  REST against library: {ratio - 1:+.0%} CPU")
     if ("ten times as many", "library") in timings:
         alone = apart(interfaces.library, usual * 3, 1)
         report("usual pages, library, one core", alone, 3 * len(usual))
@@ -91,7 +94,9 @@ def main() -> None:
         apart(make_inputs, arguments.folder, arguments.every, Path(name))
         compare(Path(name), arguments.inputs, arguments.interfaces)
         if arguments.kraken:
-            beside_kraken(arguments.kraken, sorted(arguments.folder.rglob("*.jpg"))[:: arguments.kraken_every], Path(name))
+            beside_kraken(
+                arguments.kraken, sorted(arguments.folder.rglob("*.jpg"))[:: arguments.kraken_every], Path(name)
+            )
 
 
 if __name__ == "__main__":

@@ -1,8 +1,8 @@
 """How well layout finds region types, table columns and register entries.
 
-    python -m benchmarks.structure types PAGES...
-    python -m benchmarks.structure columns PAGES...
-    python -m benchmarks.structure registers TEXT FONTS PRINT_FONTS
+python -m benchmarks.structure types PAGES...
+python -m benchmarks.structure columns PAGES...
+python -m benchmarks.structure registers TEXT FONTS PRINT_FONTS
 """
 
 import json
@@ -53,7 +53,10 @@ def _read(folders: list[Path], model: str) -> Iterator[list[tuple[Region, Region
 @app.command()
 def types(folders: list[Path], model: str = "default") -> None:
     pairs = Counter((kind_of(true.type), found.type) for page in _read(folders, model) for true, found in page)
-    sizes = {kind: sum(count for (true, _), count in pairs.items() if true == kind) for kind in ("main", "margin", "numbering")}
+    sizes = {
+        kind: sum(count for (true, _), count in pairs.items() if true == kind)
+        for kind in ("main", "margin", "numbering")
+    }
     recalls = {kind: round(100 * pairs[kind, kind] / size, 1) for kind, size in sizes.items()}
     print(json.dumps({"recalls": recalls, "mean": round(sum(recalls.values()) / 3, 1), "lines": sizes}))
 
@@ -65,7 +68,9 @@ def columns(folders: list[Path], model: str = "default") -> None:
     for page in _read(folders, model):
         cells = [(true.type, found) for true, found in page if re.fullmatch(r"Col_\d+", true.type)]
         paired: dict[str, int] = {}
-        for (name, column), count in Counter((name, found.cell.column) for name, found in cells if found.HasField("cell")).most_common():
+        for (name, column), count in Counter(
+            (name, found.cell.column) for name, found in cells if found.HasField("cell")
+        ).most_common():
             if name not in paired and column not in paired.values():
                 paired[name], right = column, right + count
         total += len(cells)
@@ -73,24 +78,39 @@ def columns(folders: list[Path], model: str = "default") -> None:
 
 
 @app.command()
-def registers(text: Path, fonts: Path, print_fonts: Path, pages: int = 40, seed: int = 100, model: str = "default") -> None:
+def registers(
+    text: Path, fonts: Path, print_fonts: Path, pages: int = 40, seed: int = 100, model: str = "default"
+) -> None:
     reader, random = Reader(["layout"], models={"layout": model}), np.random.default_rng(seed)
     words, scores = passage(text.read_text(encoding="utf-8").split(), random), dict[str, list[bool]]()
 
     def owners(page: Page) -> dict[str, tuple[int, str]]:
-        return {name: (index, field.name) for index, record in enumerate(page.records) for field in record.fields for name in field.region_ids}
+        return {
+            name: (index, field.name)
+            for index, record in enumerate(page.records)
+            for field in record.fields
+            for name in field.region_ids
+        }
 
     for render in [render_register, render_table] * pages:
-        pixels, truth = render(words, Style.drawn(sorted(fonts.iterdir()), sorted(print_fonts.iterdir()), random), random)
+        pixels, truth = render(
+            words, Style.drawn(sorted(fonts.iterdir()), sorted(print_fonts.iterdir()), random), random
+        )
         found = reader.read_scan(scan := Scan(pixels)).page
         pairs = list(_pairs(scan, truth, found))
         if render is render_table:
-            scores.setdefault("lines_in_true_cell", []).extend(own.HasField("cell") and true.cell == own.cell for true, own in pairs)
+            scores.setdefault("lines_in_true_cell", []).extend(
+                own.HasField("cell") and true.cell == own.cell for true, own in pairs
+            )
             continue
         scores.setdefault("spreads_with_entries_counted_right", []).append(len(found.records) == len(truth.records))
         true_owners, found_owners = owners(truth), owners(found)
         # An entry is known by its body, so that one missed entry does not count against all that follow it.
-        bodies = {true_owners[true.id][0]: found_owners.get(own.id, (-1, ""))[0] for true, own in pairs if true_owners[true.id][1] == "body"}
+        bodies = {
+            true_owners[true.id][0]: found_owners.get(own.id, (-1, ""))[0]
+            for true, own in pairs
+            if true_owners[true.id][1] == "body"
+        }
         for name, (entry, field) in true_owners.items():
             if field == "notes":
                 homes = Counter(found_owners.get(own.id) for true, own in pairs if true.id == name)

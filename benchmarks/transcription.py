@@ -1,9 +1,9 @@
 """What the error rates do not show.
 
-    python -m benchmarks.transcription words PAGES...
-    python -m benchmarks.transcription crops PAGES
-    python -m benchmarks.transcription forms TEXT FONTS PRINT_FONTS
-    python -m benchmarks.transcription tuning PAGES
+python -m benchmarks.transcription words PAGES...
+python -m benchmarks.transcription crops PAGES
+python -m benchmarks.transcription forms TEXT FONTS PRINT_FONTS
+python -m benchmarks.transcription tuning PAGES
 """
 
 import json
@@ -43,7 +43,9 @@ def _matches(true: Line, read: Line) -> Iterator[tuple[int, int]]:
 
 
 def _report(scores: Mapping[str, Sequence[bool]]) -> None:
-    print(json.dumps({name: [round(100 * float(np.mean(each)), 1), len(each)] for name, each in sorted(scores.items())}))
+    print(
+        json.dumps({name: [round(100 * float(np.mean(each)), 1), len(each)] for name, each in sorted(scores.items())})
+    )
 
 
 @app.command()
@@ -72,9 +74,13 @@ def crops(folder: Path) -> None:
     for scan, truth in (sample.load() for sample in find_samples([folder])):
         request, lines = RecognizeLinesRequest(), [line for line in lines_of(truth) if line.polygon]
         for line in lines:
-            (left, top), _, (right, bottom), _ = geometry.bounding_rectangle(geometry.to_array(line.polygon).clip(0)).astype(int)
+            (left, top), _, (right, bottom), _ = geometry.bounding_rectangle(
+                geometry.to_array(line.polygon).clip(0)
+            ).astype(int)
             put_raster(Scan(scan.pixels[top : bottom + 1, left : right + 1]), request.lines.add().image)
-        pairs += [(line.text, read.text) for line, read in zip(lines, recognize_lines(stage, request).results, strict=True)]
+        pairs += [
+            (line.text, read.text) for line, read in zip(lines, recognize_lines(stage, request).results, strict=True)
+        ]
     print(json.dumps(error_rates(pairs)))
 
 
@@ -84,8 +90,12 @@ def forms(text: Path, fonts: Path, print_fonts: Path, pages: int = 20) -> None:
     reader, random, scores = Reader(["htr"]), np.random.default_rng(100), defaultdict[str, list[bool]](list)
     source = passage(text.read_text(encoding="utf-8").split(), random)
     for _ in range(pages):
-        pixels, truth = render_form(source, Style.drawn(sorted(fonts.iterdir()), sorted(print_fonts.iterdir()), random), random)
-        for true, read in zip(lines_of(truth), lines_of(reader.read_scan(Scan(pixels), layout=truth).page), strict=True):
+        pixels, truth = render_form(
+            source, Style.drawn(sorted(fonts.iterdir()), sorted(print_fonts.iterdir()), random), random
+        )
+        for true, read in zip(
+            lines_of(truth), lines_of(reader.read_scan(Scan(pixels), layout=truth).page), strict=True
+        ):
             for at, own in _matches(true, read):
                 scores[true.words[at].production].append(true.words[at].production == read.words[own].production)
     _report(scores)
@@ -106,7 +116,17 @@ def tuning(folder: Path, minutes: float = 2, every: int = 1) -> None:
                 Path(name, number).mkdir()
                 for path in folder.glob(f"{second.stem[:-1]}{number}.*"):
                     shutil.copy(path, Path(name, number))
-            training = ["train", "htr", f"{name}/1", "-o", f"{name}/model", "--from", "default", "--minutes", str(minutes)]
+            training = [
+                "train",
+                "htr",
+                f"{name}/1",
+                "-o",
+                f"{name}/model",
+                "--from",
+                "default",
+                "--minutes",
+                str(minutes),
+            ]
             subprocess.run([*OAKGALL, *training, "--jobs", "1"], check=True, capture_output=True)
             before, after = (error(Path(name, "2"), model) for model in ("default", f"{name}/model"))
         gains.append(1 - after / before)

@@ -60,7 +60,9 @@ class Batcher:
             shape, jobs = min(self._waiting.items(), key=lambda item: item[1][0].arrived)
             left = 0 if is_busy else jobs[0].arrived + self._wait_seconds - time.monotonic()
             self._changed.wait_for(lambda: sum(job.inputs.size for job in jobs) >= self._most_values, max(0, left))
-            count = max(1, int(np.searchsorted(np.cumsum([job.inputs.size for job in jobs]), self._most_values, "right")))
+            count = max(
+                1, int(np.searchsorted(np.cumsum([job.inputs.size for job in jobs]), self._most_values, "right"))
+            )
             taken, jobs[:] = jobs[:count], jobs[count:]
             if not jobs:
                 del self._waiting[shape]

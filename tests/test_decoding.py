@@ -60,7 +60,10 @@ def test_a_word_in_the_lexicon_wins_a_close_call():
     line = frames(*"to Lord", ("a", "e"), *"t")
     model = NgramModel.count(["Lorda Lorde dat det"] * 9)
     listed = NgramModel(model.keys, model.costs, NgramModel.count(["LORDET"]).words)
-    assert [texts(Decoder({"alphabet": LETTERS}, {"own": each}).decode([line])[0]) for each in (model, listed)] == [["to Lordat"], ["to Lordet"]]
+    assert [texts(Decoder({"alphabet": LETTERS}, {"own": each}).decode([line])[0]) for each in (model, listed)] == [
+        ["to Lordat"],
+        ["to Lordet"],
+    ]
 
 
 def test_the_language_model_does_not_pull_a_year_to_those_it_knows():
@@ -78,7 +81,12 @@ def test_a_words_readings_share_its_probability():
 
 @pytest.mark.parametrize(
     ("logical", "from_the_left"),
-    [("אב גד", "דג בא"), ("אב 12.5 (גד)", "(דג) 12.5 בא"), ("سنة 1342م في New York مدينة", "ةنيدم New York يف م1342 ةنس"), ("plain 12", "plain 12")],
+    [
+        ("אב גד", "דג בא"),
+        ("אב 12.5 (גד)", "(דג) 12.5 בא"),
+        ("سنة 1342م في New York مدينة", "ةنيدم New York يف م1342 ةنس"),
+        ("plain 12", "plain 12"),
+    ],
 )
 def test_right_to_left_text_is_learnt_as_it_stands_and_comes_back_in_logical_order(logical, from_the_left):
     assert (training_text(logical), mirror_line(from_the_left)) == (from_the_left, logical)

@@ -32,7 +32,9 @@ def test_with_every_step_off_the_page_is_untouched(letter):
 def test_cropping_takes_the_bed_away_and_coordinates_map_back(letter):
     pixels, report = enhanced(cv2.copyMakeBorder(letter.pixels, 90, 40, 150, 60, cv2.BORDER_CONSTANT), crop=True)
     assert (list(report.steps), pixels.shape[:2]) == (["crop"], pytest.approx((640, 800), abs=16))
-    x, y = geometry.transform(baselines(letter.truth)[0] + (150, 90), cv2.invertAffineTransform(np.reshape(report.to_original, (2, 3))))[0].astype(int)
+    x, y = geometry.transform(
+        baselines(letter.truth)[0] + (150, 90), cv2.invertAffineTransform(np.reshape(report.to_original, (2, 3)))
+    )[0].astype(int)
     left, top = baselines(letter.truth)[0][0].astype(int)
     assert np.array_equal(pixels[y - 20 : y, x : x + 200], letter.pixels[top - 20 : top, left : left + 200])
     assert list(enhanced(letter.pixels, crop=True)[1].steps) == []

@@ -37,19 +37,27 @@ def folio():
 def test_a_folder_of_writers_gives_a_name_or_none_of_these(samples, tmp_path):
     cli("run", *samples.glob("*.jpg"), "-o", tmp_path, "--stages", "writer", "--writers", samples / "known")
     ann, bea, cyr = (json.loads((tmp_path / f"{name}.json").read_text())["pages"][0]["writer"] for name in SLANTS)
-    assert [(each["matches"][0]["name"], each["matches"][0]["score"] > 0.7) for each in (ann, bea)] == [("Ann", True), ("Bea", True)]
+    assert [(each["matches"][0]["name"], each["matches"][0]["score"] > 0.7) for each in (ann, bea)] == [
+        ("Ann", True),
+        ("Bea", True),
+    ]
     assert cyr["none_of_these"] > cyr["matches"][0]["score"]
     assert cyr["none_of_these"] + sum(match["score"] for match in cyr["matches"]) == pytest.approx(1, abs=1e-3)
 
 
 def test_verification_gives_a_probability(samples):
-    same, other = (json.loads(cli("verify", samples / "known/Ann/1.jpg", samples / f"{name}.jpg").stdout)["same_hand"] for name in ("Ann", "Cyr"))
+    same, other = (
+        json.loads(cli("verify", samples / "known/Ann/1.jpg", samples / f"{name}.jpg").stdout)["same_hand"]
+        for name in ("Ann", "Cyr")
+    )
     assert other < 0.2 < 0.8 < same
 
 
 def test_a_change_of_hand_is_found_within_a_page_and_along_a_book(samples, tmp_path):
     top, bottom = (Letter(words=60, slant=SLANTS[name], size=(1000, 420)).pixels for name in ("Ann", "Cyr"))
-    (tmp_path / "page 9.png").write_bytes(encoded(Image.fromarray(np.vstack([top, np.full_like(top[:150], top[0, 0]), bottom]))))
+    (tmp_path / "page 9.png").write_bytes(
+        encoded(Image.fromarray(np.vstack([top, np.full_like(top[:150], top[0, 0]), bottom])))
+    )
     (tmp_path / "page 10.jpg").write_bytes((samples / "Cyr.jpg").read_bytes())
     pages = json.loads(cli("hands", tmp_path).stdout)["pages"]
     assert [[run["hand"] for run in page["runs"]] for page in pages] == [[2, 1], [1]]
@@ -60,7 +68,7 @@ def test_a_region_or_some_lines_can_be_described_alone(letter):
         return Reader(["writer"], {"writer": options}).read_scan(Scan(letter.pixels), layout=letter.truth).page.writer
 
     assert len(hand().embedding) <= 512
-    assert 0.8 < same_hand_chance(hand(), hand(region="r1l1, r1l2"))
+    assert same_hand_chance(hand(), hand(region="r1l1, r1l2")) > 0.8
     assert hand(region="r1l1, r1l2") != hand(region="r1") == hand()
     with pytest.raises(BadInput, match="no region or line 'r7'"):
         hand(region="r7")
@@ -107,5 +115,7 @@ def test_rest_identifies_verifies_pools_and_aligns(api, samples, letter):
     assert (pooled_date["pages"], pooled_date["warnings"][1][:7]) == (2, "page 2:")
     blank = {"image": ("a.jpg", letter.jpeg), "reference.Ann": ("b.png", encoded(Image.new("L", (99, 99), 230)))}
     assert "reference.Ann has too little writing" in api.post("/v1/writer", files=blank).json()["detail"]
-    aligned = api.post("/v1/htr?format=txt", files={"image": ("a.jpg", letter.jpeg)}, data={"transcript": letter.text.upper()})
+    aligned = api.post(
+        "/v1/htr?format=txt", files={"image": ("a.jpg", letter.jpeg)}, data={"transcript": letter.text.upper()}
+    )
     assert aligned.text.strip() == letter.text.upper()

@@ -18,11 +18,11 @@ from oakgall.formats.jsondata import to_data
 from oakgall.local import LocalStage
 from oakgall.models import Model, ModelConfig
 from oakgall.page import lines_of
-from oakgall.synth import SAMPLE_TEXT
-from oakgall.training.export import export_model
 from oakgall.scan import Scan
+from oakgall.synth import SAMPLE_TEXT
 from oakgall.training.corpus import assign_splits, find_samples
 from oakgall.training.evaluation import Bench
+from oakgall.training.export import export_model
 from oakgall.training.loop import train
 from tests.support.pages import Letter, cer, encoded
 from tests.support.processes import ROOT, cli
@@ -60,7 +60,9 @@ def own_cache(configure, tmp_path):
 def test_the_torch_and_onnx_forms_agree(monkeypatch, letter, stage):
     inputs, run = [], OnnxNetwork._run
     monkeypatch.setattr(OnnxNetwork, "_run", lambda self, batch: run(self, inputs.append(batch) or batch))
-    Reader([stage], {"enhancement": {"restoration": True}}, formats=["enhanced"] * (stage == "enhancement")).read_scan(Scan(letter.pixels), layout=None if stage == "layout" else letter.truth)
+    Reader([stage], {"enhancement": {"restoration": True}}, formats=["enhanced"] * (stage == "enhancement")).read_scan(
+        Scan(letter.pixels), layout=None if stage == "layout" else letter.truth
+    )
     architecture = registry.engine_class(stage, registry.stage(stage).default_engine).architecture
     graph = (shipped(stage).folder / "network.onnx").read_bytes()
     onnx, torch = run(OnnxNetwork(graph), inputs[0]), TorchNetwork(shipped(stage), architecture, "cpu")(inputs[0])
@@ -100,7 +102,9 @@ def test_a_stage_trains_from_nothing_into_a_model_that_runs(corpus, tmp_path, st
 def test_a_restorer_trains_on_bare_images(corpus, tmp_path, letter):
     recipe = pkgutil.resolve_name(registry.stage("enhancement").recipe)
     train("enhancement", recipe, find_samples([corpus]), tmp_path / "mine", None, minutes=0.02)
-    reader = Reader(["enhancement"], {"enhancement": {"restoration": True}}, {"enhancement": tmp_path / "mine"}, ["enhanced"])
+    reader = Reader(
+        ["enhancement"], {"enhancement": {"restoration": True}}, {"enhancement": tmp_path / "mine"}, ["enhanced"]
+    )
     assert next(reader.read(letter.jpeg)).page.provenance[0].model.startswith("mine@")
 
 
@@ -117,21 +121,34 @@ def test_a_list_of_bare_images_gives_a_scale_of_dates_and_script_classes(corpus,
 def test_layout_learns_a_region_type_of_the_users_own(corpus, tmp_path, letter):
     for number in range(4):
         shutil.copy(corpus / f"{number}.jpg", tmp_path)
-        (tmp_path / f"{number}.xml").write_bytes((corpus / f"{number}.xml").read_bytes().replace(b"MainZone", b"recipe"))
+        (tmp_path / f"{number}.xml").write_bytes(
+            (corpus / f"{number}.xml").read_bytes().replace(b"MainZone", b"recipe")
+        )
     recipe = pkgutil.resolve_name(registry.stage("layout").recipe)
     train("layout", recipe, find_samples([tmp_path]), tmp_path / "mine", shipped("layout"), minutes=0.02)
-    assert Model.open(tmp_path / "mine", "layout").config.settings["types"] == [*shipped("layout").config.settings["types"], "recipe"]
-    assert len(lines_of(next(Reader(["layout"], models={"layout": tmp_path / "mine"}).read(letter.jpeg)).page)) == len(lines_of(letter.truth))
+    assert Model.open(tmp_path / "mine", "layout").config.settings["types"] == [
+        *shipped("layout").config.settings["types"],
+        "recipe",
+    ]
+    assert len(lines_of(next(Reader(["layout"], models={"layout": tmp_path / "mine"}).read(letter.jpeg)).page)) == len(
+        lines_of(letter.truth)
+    )
 
 
 @pytest.mark.parametrize("stage", ["dating", "writer"])
 def test_a_stored_model_with_the_patch_network_still_runs(tmp_path, letter, stage):
     shape = {"dating": {"spans": 4}, "writer": {"shapes": 8}}[stage]
-    config = ModelConfig(stage=stage, network=shape, settings={"timeline": {"first_year": 1300, "span_years": 25, "spans": 4}})
+    config = ModelConfig(
+        stage=stage, network=shape, settings={"timeline": {"first_year": 1300, "span_years": 25, "spans": 4}}
+    )
     network = pkgutil.resolve_name(f"oakgall_services.{stage}.network:PatchNetwork")(**shape)
     batches = lambda _: iter([(np.zeros((2, 1, 48, 320)),)])  # noqa: E731
-    export_model(SimpleNamespace(network=network, config=config, tries_int8=False, free_axes={}, batches=batches), tmp_path)
-    safetensors.numpy.save_file({"mean": np.zeros(8, "f"), "matrix": np.eye(8, dtype="e")}, tmp_path / "projection.safetensors")
+    export_model(
+        SimpleNamespace(network=network, config=config, tries_int8=False, free_axes={}, batches=batches), tmp_path
+    )
+    safetensors.numpy.save_file(
+        {"mean": np.zeros(8, "f"), "matrix": np.eye(8, dtype="e")}, tmp_path / "projection.safetensors"
+    )
     page = next(Reader([stage], models={stage: tmp_path}).read(letter.jpeg)).page
     assert 1300 < page.dating.year < 1400 if stage == "dating" else len(page.writer.embedding) == 8
 

@@ -44,7 +44,9 @@ def test_a_tables_cells_survive_page_and_are_valid_in_alto():
     result, _ = read(render_table, 1, size=(1200, 900))
     root = assert_valid(written := FORMATS["page"].write([result]))
     assert_valid(FORMATS["alto"].write([result]))
-    assert len(root.findall(".//{*}TableRegion/{*}TextRegion/{*}Roles/{*}TableCellRole")) == len(result.page.regions) - 1
+    assert (
+        len(root.findall(".//{*}TableRegion/{*}TextRegion/{*}Roles/{*}TableCellRole")) == len(result.page.regions) - 1
+    )
     scan = result.images["original"]
     again = Reader(["layout"]).read_scan(scan, layout=read_layout(written, scan))
     assert FORMATS["csv"].write([again]) == FORMATS["csv"].write([result])

@@ -41,7 +41,9 @@ def test_alternatives_are_other_readings_and_reach_page_and_alto(blurred):
         assert word.text not in [each.text for each in word.alternatives]
     count = sum(len(word.alternatives) for word in doubtful)
     assert len(assert_valid(FORMATS["alto"].write([result])).findall(".//{*}ALTERNATIVE")) == count
-    assert len(assert_valid(FORMATS["page"].write([result])).findall(".//{*}Word/{*}TextEquiv")) == count + len(words_of(result.page))
+    assert len(assert_valid(FORMATS["page"].write([result])).findall(".//{*}Word/{*}TextEquiv")) == count + len(
+        words_of(result.page)
+    )
     assert_valid(write_page_xml(result.page, 2013))
 
 
@@ -66,7 +68,10 @@ def test_print_and_handwriting_are_told_apart(result, reader):
 def test_an_unknown_script_gets_a_warning_and_no_date():
     page = next(Reader(["htr", "dating"]).read(shared("hands", "arabic", "001_1.jpg"))).page
     assert [("script" in warning) for warning in page.warnings] == [True, True]
-    assert (max((word.confidence for word in words_of(page)), default=0) <= 0.1, page.HasField("dating")) == (True, False)
+    assert (max((word.confidence for word in words_of(page)), default=0) <= 0.1, page.HasField("dating")) == (
+        True,
+        False,
+    )
 
 
 def test_a_right_to_left_model_gives_logical_order_whichever_way_the_baselines_run(letter, tmp_path):

@@ -46,7 +46,9 @@ class UNet(nn.Module):
             # Each step does the work of two by two.
             assert self.head.bias is not None
             shifted = [[pad(self.head.weight, (x, 1 - x, y, 1 - y)) for x in (0, 1)] for y in (0, 1)]
-            weights = torch.stack([torch.stack(row) for row in shifted]).unflatten(2, (-1, 2, 2))
+            weights = torch.stack([torch.stack(row) for row in shifted]).view(
+                2, 2, -1, 2, 2, self.head.in_channels, 4, 4
+            )
             copy.head = nn.Conv2d(self.head.in_channels, 4 * self.head.out_channels, 4, stride=2, padding=1)
             copy.head.weight = nn.Parameter(weights.permute(2, 0, 3, 1, 4, 5, 6, 7).flatten(0, 4))
             copy.head.bias = nn.Parameter(self.head.bias.view(-1, 1, 2, 1, 2).expand(-1, 2, 2, 2, 2).flatten())

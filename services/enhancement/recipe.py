@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 
 import cv2
 import numpy as np
-import torch
 from torch import Tensor
 
 from oakgall.backends import Predict
@@ -74,7 +73,9 @@ def _prepare(sample: Sample) -> Arrays:
 def _depths(pages: Sequence[Array], ageing: Ageing) -> tuple[Features, Array]:
     random = ageing.random
     zoom = float(np.exp(random.normal(0, 0.25))) if random.random() < 0.3 else 1.0
-    clean = Features(ageing.window_of(pages[int(random.integers(len(pages)))], zoom=zoom, degrees=0)[0].astype(np.uint8))
+    clean = Features(
+        ageing.window_of(pages[int(random.integers(len(pages)))], zoom=zoom, degrees=0)[0].astype(np.uint8)
+    )
     return clean, 1 - clean.ratio.astype(np.float32) / PAPER_RATIO
 
 

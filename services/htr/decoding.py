@@ -63,7 +63,9 @@ class Decoder:
         texts = [word.text for words in lines for word in words]
         is_known = self.languages[language].knows(hash_words(texts)) if language else np.zeros(len(texts))
         return [
-            confidence.signs_of(np.array([word.evidence for word in words]), np.array([len(word.text) for word in words]), own)
+            confidence.signs_of(
+                np.array([word.evidence for word in words]), np.array([len(word.text) for word in words]), own
+            )
             if words
             else np.zeros((0, confidence.SIGNS))
             for words, own in zip(lines, np.split(is_known, np.cumsum([*map(len, lines)]).astype(int)), strict=False)

@@ -87,7 +87,9 @@ class CtcEngine(NetworkEngine[CtcOptions], LineRecogniser[CtcOptions]):
     def _outputs(self, lines: Sequence[PlacedLine]) -> list[_Output]:
         symbols, step = len(self.decoder.alphabet), self.network.width_step
         padded = self.network.map(strips.to_batch([strips.cut(each.scan, each.placement)], step) for each in lines)
-        outputs = (output[0, : -(-line.placement.width // COLUMNS_A_FRAME)] for line, output in zip(lines, padded, strict=True))
+        outputs = (
+            output[0, : -(-line.placement.width // COLUMNS_A_FRAME)] for line, output in zip(lines, padded, strict=True)
+        )
         return [_Output(log_chances_of(own[:, :symbols]), own[:, symbols:].copy()) for own in outputs]
 
     def _line(

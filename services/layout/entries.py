@@ -64,7 +64,10 @@ def find_entries(frame: Frame, types: Sequence[str], turned: list[Block]) -> tup
         for entry, start, body, margin in zip(own, [None, *page.starts], bodies, margins, strict=True):
             entry = entry or own[1] or Entry()
             if start is not None:
-                number, name = np.intersect1d(margin, page.numbers)[:1], np.intersect1d(margin, _name_below(frame, page, start))
+                number, name = (
+                    np.intersect1d(margin, page.numbers)[:1],
+                    np.intersect1d(margin, _name_below(frame, page, start)),
+                )
                 entry.number = [frame.block("numbering", number)][: len(number)]
                 entry.name = [frame.block("margin", name)][: len(name)]
                 margin = np.setdiff1d(margin, [*number, *name])
@@ -107,7 +110,9 @@ def _pages(frame: Frame, is_number: Array) -> list[_Page]:
         openings = np.append(frame.depth[body[:1]], after_short)
         below, apart = (frame.depth[each] - openings[:, None] for each in (margin, numbers))
         is_named = ((below > -0.4 * pitch) & (below < 1.4 * pitch)).any(axis=1)
-        is_named &= ~((below < -0.4 * pitch) & (below > -1.6 * pitch)).any(axis=1) & (np.abs(apart) > 2.4 * pitch).all(axis=1)
+        is_named &= ~((below < -0.4 * pitch) & (below > -1.6 * pitch)).any(axis=1) & (np.abs(apart) > 2.4 * pitch).all(
+            axis=1
+        )
         starts = np.sort(np.append(frame.depth[numbers], openings[is_named]))
         starts = starts[np.diff(starts, prepend=-np.inf) > 2.4 * pitch]
         pages.append(_Page(body, margin, numbers, starts, pitch, (spans[index, 0], spans[index, 1])))

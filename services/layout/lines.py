@@ -119,8 +119,7 @@ def without_facing_page(lines: list[FoundLine], scan: Scan) -> list[FoundLine]:
     spans = np.array([(line.baseline[:, axis].min(), line.baseline[:, axis].max()) for line in lines])
     is_short = np.ptp(spans, axis=1) < 0.4 * longest
     # A register's first column also stands at the edge of a tight crop.
-    is_prose = ~np.isin(
-        [line.type_chances.argmax() for line in lines], _FIGURE_TYPES)
+    is_prose = ~np.isin([line.type_chances.argmax() for line in lines], _FIGURE_TYPES)
     is_kept = np.ones(len(lines), dtype=bool)
     for near, far in (spans.T, side - spans.T[::-1]):
         is_stub = is_short & is_prose & (near < 0.5 * size)

@@ -83,7 +83,9 @@ class LayoutRecipe(Recipe):
         measures = functional.smooth_l1_loss(found[:, maps.ASCENT : maps.FIRST_TYPE], wanted, beta=0.2, reduction="sum")
         rarity = torch.tensor([_RARITY.get(name, 3.0) for name in self.types], device=output.device)
         is_area = torch.tensor([name in maps.AREAS for name in self.types], device=output.device)
-        inside = functional.binary_cross_entropy_with_logits(output[:, maps.FIRST_TYPE :][:, is_area], areas, 1 + 3 * areas)
+        inside = functional.binary_cross_entropy_with_logits(
+            output[:, maps.FIRST_TYPE :][:, is_area], areas, 1 + 3 * areas
+        )
         kind = functional.cross_entropy(
             found[:, maps.FIRST_TYPE :] - 1e4 * is_area, kinds, rarity, ignore_index=UNKNOWN_TYPE, reduction="sum"
         )

@@ -90,7 +90,9 @@ def _blocks(frame: Frame, types: Sequence[str], members: Array) -> list[Block]:
     top = min((frame.depth[part].min() for _, part in body), default=np.inf)
     bottom = max((frame.depth[part].max() for _, part in body), default=-np.inf)
     for index, (_, (line, *others)) in enumerate(asides):
-        is_alone = not others and frame.length[line] < _LONGEST_NUMBER * frame.size and not top < frame.depth[line] < bottom
+        is_alone = (
+            not others and frame.length[line] < _LONGEST_NUMBER * frame.size and not top < frame.depth[line] < bottom
+        )
         if is_alone and frame.chances[line, types.index("numbering")] > _MAY_BE_NUMBER:
             asides[index] = ("numbering", np.array([line]))
     asides.sort(
@@ -108,11 +110,13 @@ def _paragraphs(frame: Frame, members: Array) -> list[Array]:
 
 
 def _without_glosses(frame: Frame, running: Array) -> tuple[Array, Array]:
-    """The network sees too little of a page to know a gloss: it is set closer than the text, or narrow and beside it."""
+    """A gloss is set closer than the text, or narrow and beside it. The network sees too little to know that."""
     paragraphs = _paragraphs(frame, running)
     if not paragraphs:
         return running, running
-    spans = np.array([(np.percentile(frame.left[each], 25), np.percentile(frame.right[each], 75)) for each in paragraphs])
+    spans = np.array(
+        [(np.percentile(frame.left[each], 25), np.percentile(frame.right[each], 75)) for each in paragraphs]
+    )
     widths, counts = np.ptp(spans, axis=1), np.array([len(each) for each in paragraphs])
     pitches = np.array([np.median(np.diff(frame.depth[each])) if len(each) > 3 else np.nan for each in paragraphs])
     chief = int((widths * counts * np.nan_to_num(pitches)).argmax())
@@ -120,9 +124,13 @@ def _without_glosses(frame: Frame, running: Array) -> tuple[Array, Array]:
         return running, running[:0]
     is_close = (pitches < _CLOSER * pitches[chief]) & (pitches > 0.3 * pitches[chief])
     text_spans = spans[(widths > _NARROWER * widths[chief]) & ~is_close & (counts >= _LINES_OF_TEXT / 2)]
-    is_apart = (frame.core_right[running, None] < text_spans[:, 0]) | (frame.core_left[running, None] > text_spans[:, 1])
+    is_apart = (frame.core_right[running, None] < text_spans[:, 0]) | (
+        frame.core_left[running, None] > text_spans[:, 1]
+    )
     is_beside = is_apart.all(axis=1) & (frame.length[running] < _NARROWER * widths[chief])
-    glosses = np.unique(np.concatenate([running[is_beside], *(each for each, close in zip(paragraphs, is_close, strict=True) if close)]))
+    glosses = np.unique(
+        np.concatenate([running[is_beside], *(each for each, close in zip(paragraphs, is_close, strict=True) if close)])
+    )
     return np.setdiff1d(running, glosses), glosses
 
 
