@@ -1,16 +1,15 @@
 """A collection's text on its way out: as pages, as a word index, and as ground truth."""
 
-import csv
-import io
 import re
 import sqlite3
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 
 import sqlalchemy as sa
 
 from oakgall import geometry
 from oakgall.formats.pagexml import write_page_xml
+from oakgall.formats.spreadsheet import to_csv
 from oakgall.page import lines_of, text_of
 from oakgall.v1.page_pb2 import Page
 from oakgall_gateway.collections import scans
@@ -51,9 +50,8 @@ def word_index(pages: Iterable[tuple[Leaf, Transcript]]) -> Iterator[bytes]:
             )
             sorter.executemany("INSERT INTO words VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
         in_order = sorter.execute("SELECT * FROM words ORDER BY word, rowid")
-        # The mark at the start tells spreadsheets that it is UTF-8.
-        yield "\N{BYTE ORDER MARK}".encode() + _csv([_COLUMNS])
-        yield from map(_csv, iter(lambda: in_order.fetchmany(5000), []))
+        yield to_csv([_COLUMNS])
+        yield from (to_csv(rows, goes_on=True) for rows in iter(lambda: in_order.fetchmany(5000), []))
 
 
 def _whole_words(transcript: Transcript) -> Iterator[tuple[str, str, float]]:
@@ -70,15 +68,6 @@ def _whole_words(transcript: Transcript) -> Iterator[tuple[str, str, float]]:
             (head, sure), (tail, also_sure) = on_line[-1], words[following].pop(0)
             on_line[-1] = head[:-1] + tail, min(sure, also_sure)
         yield from ((text, line.id, confidence) for text, confidence in on_line)
-
-
-def _csv(rows: Iterable[Sequence[object]]) -> bytes:
-    """A spreadsheet would run text that starts like a formula, unless an apostrophe goes before it."""
-    csv.writer(text := io.StringIO()).writerows(
-        [f"'{cell}" if isinstance(cell, str) and re.match(r"\s*[-=+@]|[\t\r]", cell) else cell for cell in row]
-        for row in rows
-    )
-    return text.getvalue().encode()
 
 
 def ground_truth(

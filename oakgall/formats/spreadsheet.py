@@ -24,11 +24,12 @@ def write_csv(page: Page) -> bytes:
     return to_csv(rows)
 
 
-def to_csv(rows: Iterable[Sequence[object]]) -> bytes:
+def to_csv(rows: Iterable[Sequence[object]], goes_on: bool = False) -> bytes:
+    """Rows that go on from earlier ones get no byte order mark."""
     buffer = io.StringIO()
     # Quoted, so that a program which splits at semicolons or tabs finds no cell of its own inside ours.
     csv.writer(buffer, quoting=csv.QUOTE_NONNUMERIC).writerows(map(_as_text, row) for row in rows)
-    return buffer.getvalue().encode("utf-8-sig")
+    return buffer.getvalue().encode("utf-8" if goes_on else "utf-8-sig")
 
 
 def _as_text(cell: object) -> object:
