@@ -54,7 +54,7 @@ def test_a_list_from_a_spreadsheet_keeps_its_writers_dates_and_splits(tmp_path):
         ('image,writer\na.png,"Paris\nb.png,B\n', "unexpected end"),
         ("image,layout_complete\na.png,FALSCH\n", "expected 1 or 0"),
         ("image\nmissing.png\n", "does not exist"),
-        ("file\na.png\n", "no column"),
+        ("scan\na.png\n", "no column"),
     ],
 )
 def test_a_row_that_cannot_be_read_is_named(tmp_path, text, cause):

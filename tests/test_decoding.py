@@ -58,7 +58,7 @@ def test_editorial_marks_are_not_taught():
 
 def test_a_word_in_the_lexicon_wins_a_close_call():
     line = frames(*"to Lord", ("a", "e"), *"t")
-    model = NgramModel.count(["Lorda Lorde dat det"] * 9)
+    model = NgramModel.count(["xyz"] * 9)
     listed = NgramModel(model.keys, model.costs, NgramModel.count(["LORDET"]).words)
     assert [texts(Decoder({"alphabet": LETTERS}, {"own": each}).decode([line])[0]) for each in (model, listed)] == [
         ["to Lordat"],

@@ -66,4 +66,5 @@ def test_faded_strokes_get_darker_and_red_ones_stay_red(ink):
 def test_restoration_adds_no_stroke_to_blank_paper(amount):
     page = 200 + grain((1300, 1300), amount) + cv2.resize(grain((9, 9), 6), (1300, 1300), interpolation=cv2.INTER_CUBIC)
     pixels, _ = enhanced(page, restoration=True)
-    assert (cv2.blur(page, (25, 25)) - cv2.blur(pixels.astype(float), (3, 3))).max() < 6 + 1.5 * amount
+    before, after = ((cv2.blur(page, (25, 25)) - cv2.blur(each, (3, 3))).max() for each in (page, pixels.astype(float)))
+    assert after < before + 3

@@ -28,6 +28,10 @@ def found(left, right, row, kind="main"):
     )
 
 
+def blocks_of(lines, right_to_left=False):
+    return arrange(lines, TYPES, Scan(np.full((9, 9), 255, np.uint8)), right_to_left).blocks
+
+
 def column(left, right, top, count, kind="main"):
     return [found(left, right, top + 24 * row, kind) for row in range(count)]
 
@@ -57,7 +61,7 @@ def test_the_reading_order_is_the_same_however_the_page_is_turned(angle, random)
     wanted = [found(880, 910, 40, "numbering"), title, *column(100, 480, 200, 12), *column(520, 900, 200, 12), ending]
     wanted += column(10, 80, 230, 3, "margin")
     turned = [line.mapped(cv2.getRotationMatrix2D((500, 400), angle, 1)) for line in wanted]
-    blocks = arrange(random.sample(turned, len(turned)), TYPES)
+    blocks = blocks_of(random.sample(turned, len(turned)))
     assert [id(line) for block in blocks for line in block.lines] == list(map(id, turned))
     assert [block.type for block in blocks] == ["numbering", *["main"] * 4, "margin"]
 
@@ -70,12 +74,12 @@ def test_a_letters_date_comes_before_its_greeting_and_pieces_of_a_line_stay_toge
         found(100, 400, 274),
         found(430, 900, 270),
     ]
-    assert [id(line) for block in arrange(wanted[::-1], TYPES) for line in block.lines] == list(map(id, wanted))
+    assert [id(line) for block in blocks_of(wanted[::-1]) for line in block.lines] == list(map(id, wanted))
 
 
 def test_columns_can_run_from_the_right():
     left, right = column(100, 480, 200, 6), column(520, 900, 200, 6)
-    assert [id(block.lines[0]) for block in arrange(left + right, TYPES, right_to_left=True)] == [
+    assert [id(block.lines[0]) for block in blocks_of(left + right, right_to_left=True)] == [
         id(right[0]),
         id(left[0]),
     ]

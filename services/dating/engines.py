@@ -37,7 +37,7 @@ class DatingEngine(NetworkEngine[Options]):
         if self.scale:
             forms = Letterforms.seen_in(output, config.network, self.scale.letters)
             scores = self.scale.scores(forms)
-            is_print, is_foreign = (forms.marks > config.settings["doubts_above"]).tolist() or (False, False)
+            is_print, is_foreign = (forms.marks > config.settings["doubts_above"]).tolist()
         if is_foreign:
             return Part(Page(warnings=[_UNKNOWN_SCRIPT]))
         timeline = Timeline(**config.settings["timeline"])

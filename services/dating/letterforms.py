@@ -23,7 +23,7 @@ class Letterforms:
 
     counts: Array
     sums: Array
-    # The chances that the writing is print, and that its script is unknown. Empty if the network has no marks.
+    # The chances that the writing is print, and that its script is unknown. Both are 0 if the network has no marks.
     marks: Array
 
     @classmethod
@@ -33,7 +33,7 @@ class Letterforms:
         is_written = logits.argmax(axis=1) > 0
         chances = np.exp(logits[is_written] - logits[is_written].max(axis=1, keepdims=True))
         own = chances[:, letters] / chances.sum(axis=1, keepdims=True)
-        return cls(own.sum(axis=0), own.T @ features[is_written], chance_of(marks.mean(axis=0)))
+        return cls(own.sum(axis=0), own.T @ features[is_written], np.resize(chance_of(marks.mean(axis=0)), 2))
 
     def against(self, usual: Array) -> Array:
         """How the letters differ from their usual shapes, as a unit vector."""

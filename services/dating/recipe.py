@@ -29,7 +29,8 @@ _RIDGE = 0.05
 # A date also lends weight to the years around it, by these many spans: near for precision, far for order.
 _NEAR, _FAR = 1.5, 5.0
 _LEAST_COVERAGE = 0.9
-_SURE_OF_MARK = 0.8
+# For print, and for an unknown script, which hardly any known page looks like at all.
+_SURE_OF_MARK = np.array([0.8, 0.2])
 
 
 class DatingRecipe(Recipe):

@@ -25,6 +25,8 @@ from oakgall_services.htr.lattice import lattice_of
 from oakgall_services.htr.ngrams import load_models
 
 UNKNOWN_SCRIPT = "the writing seems to be in a script that this model was not trained on; do not rely on the text"
+# Known pages come nowhere near this.
+_FOREIGN_PAGE = 0.2
 
 
 @dataclass(frozen=True)
@@ -76,7 +78,7 @@ class CtcEngine(NetworkEngine[CtcOptions], LineRecogniser[CtcOptions]):
             words, language = self.decoder.decode(log_chances, options.language, options.language_weight)
         readings = Readings([], {"language_model": language} if language and options.decoder == "beam" else {})
         foreign = [each.chance_of(IS_FOREIGN) or 0.0 for each in outputs]
-        if lines and np.average(foreign, weights=[len(each) for each in log_chances]) > 0.5:
+        if lines and np.average(foreign, weights=[len(each) for each in log_chances]) > _FOREIGN_PAGE:
             readings.warnings.append(UNKNOWN_SCRIPT)
             foreign = [max(each, 0.9) for each in foreign]
         confidences = self.decoder.confidences(words, language)

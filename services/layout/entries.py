@@ -100,7 +100,11 @@ def _pages(frame: Frame, is_number: Array) -> list[_Page]:
             frame.depth < frame.depth[column].max() + 2 * pitch
         )
         # A margin belongs to the text that follows it. The last page's may be on its outer side.
-        is_margin = (zones == 2 * index) | ((zones == 2 * index + 2) & (index == len(columns) - 1))
+        is_margin, is_outer = zones == 2 * index, (zones == 2 * index + 2) & (index == len(columns) - 1)
+        if min(is_margin.sum(), is_outer.sum()) > _LEAST_ENTRIES:
+            # Writing on both sides makes a table.
+            return []
+        is_margin |= is_outer
         body, margin = (by_depth[(each & is_level)[by_depth]] for each in (zones == 2 * index + 1, is_margin))
         numbers = margin[(is_number[margin] > 0.3) & (frame.length[margin] < _LONGEST_NUMBER * frame.size)]
         # A short name may look like a number too, but no entry is as short as that.

@@ -19,12 +19,16 @@ _MOST_PIXELS = 9_000_000
 # How far the size of the writing may be from the network's own before the page is read again at another scale.
 _SCALE_TOLERANCE = 1.2
 _SCALE_STEP = 1.3
-_FAINT, _SURE, _GAP_WEIGHT = 0.3, 0.53, 0.7
+_FAINT, _GAP_WEIGHT = 0.3, 0.7
 _LEAST_PIXELS, _SHORTEST = 5, 0.3
-# The ridge of a figure or two is never as strong as a line's. It is believed where figures are to be expected.
-_SURE_OF_FIGURE, _EXPECTS_FIGURES = 0.38, 0.8
+# A weak ridge of many line heights is no accident, but faded ink or a script that the network hardly knows.
+_SHORT_AND_LONG, _SURE = (4, 8), (0.54, 0.42)
+# The ridge of a figure or two is never as strong as a line's. It is believed on a page with many of them.
+_SURE_OF_FIGURE, _EXPECTS_FIGURES, _FIGURES_A_PAGE = 0.38, 0.8, 5
 _FIGURE_TYPES = [maps.TYPES.index(name) for name in ("table", "numbering")]
-_CLEARLY_UPRIGHT, _CLEARLY_TURNED = 0.75, 0.8
+_CLEARLY_UPRIGHT, _CLEARLY_TURNED, _CLEARLY_SIDEWAYS = 0.72, 0.9, 0.3
+# In line heights, over the whole image.
+_MORE_THAN_SCRAPS = 30
 _STUBS_A_STRIP = 3
 # In squares of a line's height.
 _LEAST_AREA = 4
@@ -41,6 +45,8 @@ class FoundLine:
     forward: Array
     # By the model's types; those that are areas have 0.
     type_chances: Array
+    # The mean height of its ridge.
+    strength: float = 1.0
 
     @property
     def size(self) -> float:
@@ -77,11 +83,14 @@ def find_lines(scan: Scan, predict: Predict, types: Sequence[str]) -> Finds:
     # A crop of one line or a few has writing about as tall as itself.
     if max(scan.width, scan.height) > 5 * min(scan.width, scan.height):
         first = min(first, 2 * maps.LINE_SIZE / min(scan.width, scan.height) + 0.1 * first)
-    # Writing that is far too small or too large for the network shows nothing at all.
+    # Writing that is far too small or too large for the network shows nothing, or only a few scraps.
+    tried = []
     for factor in dict.fromkeys((first, min(1.0, 2.2 * first), 0.35 * first)):
-        if lines := look(factor, 0).lines:
+        tried.append(factor)
+        if sum(line.length / line.size for line in look(factor, 0).lines) > _MORE_THAN_SCRAPS:
             break
-    else:
+    factor = max(tried, key=lambda each: sum(line.length * line.size for line in look(each, 0).lines))
+    if not (lines := look(factor, 0).lines):
         return look(first, 0)
     for attempt in range(2):
         wanted = min(maps.LINE_SIZE / usual_size(lines), (_MOST_PIXELS / pixels) ** 0.5, 3.0) if lines else factor
@@ -94,8 +103,11 @@ def find_lines(scan: Scan, predict: Predict, types: Sequence[str]) -> Finds:
         # The network is best on upright writing, so each doubtful way up gets its own look.
         best = max(range(4), key=lambda turns: _evidence(look(factor, turns).lines, turns) * (1.0 if turns else 1.1))
         turned = look(factor, best)
-        is_clear = _evidence(turned.lines, best) > _CLEARLY_TURNED * sum(line.length for line in turned.lines)
-        if best % 2 or (best and is_clear):
+        share = _evidence(turned.lines, best) / (sum(line.length for line in turned.lines) + 1e-9)
+        is_upside_down = share > _CLEARLY_TURNED and _evidence(lines, 0) < -_CLEARLY_UPRIGHT * sum(
+            line.length for line in lines
+        )
+        if share > _CLEARLY_SIDEWAYS if best % 2 else best and is_upside_down:
             return turned
         # In a script that the network does not know, no way up looks right. Most scans are upright.
         return replace(look(factor, 0), lines=[_rightward(line) for line in lines])
@@ -104,7 +116,7 @@ def find_lines(scan: Scan, predict: Predict, types: Sequence[str]) -> Finds:
 
 def _rightward(line: FoundLine) -> FoundLine:
     """Only a line that the network is sure of stays upside down."""
-    if geometry.direction_of(line.baseline)[0] > -0.7 or line.forward[0] < -_CLEARLY_TURNED:
+    if geometry.direction_of(line.baseline)[0] > -0.7 or line.forward[0] < -0.97:
         return line
     return replace(line, baseline=line.baseline[::-1], forward=-line.forward)
 
@@ -197,7 +209,14 @@ def _trace(output: Array, is_area: Array) -> list[FoundLine]:
         for start, end in pairwise(starts)
         if end - start >= _LEAST_PIXELS and strengths[start:end].mean() >= _SURE_OF_FIGURE
     )
-    return [line for line in traced if line]
+    lines = [line for line in traced if line]
+    figures = [line for line in lines if line.type_chances[_FIGURE_TYPES].sum() > _EXPECTS_FIGURES]
+    expected = {id(line) for line in figures} if len(figures) >= _FIGURES_A_PAGE else set()
+    return [
+        line
+        for line in lines
+        if id(line) in expected or line.strength >= np.interp(line.length / line.size, _SHORT_AND_LONG, _SURE)
+    ]
 
 
 def _trace_one(points: Array, strengths: Array, values: Array) -> FoundLine | None:
@@ -222,7 +241,4 @@ def _trace_one(points: Array, strengths: Array, values: Array) -> FoundLine | No
     stops = np.concatenate([[first - _SHORTFALL * (ascent + descent)], knots, [last + _SHORTFALL * (ascent + descent)]])
     baseline = np.column_stack([stops, np.interp(stops, knots, heights)]) @ frame + centre
     chances = np.exp(means[maps.FIRST_TYPE :] - means[maps.FIRST_TYPE :].max())
-    chances /= chances.sum()
-    if strengths.mean() < _SURE and chances[_FIGURE_TYPES].sum() < _EXPECTS_FIGURES:
-        return None
-    return FoundLine(baseline, float(ascent), float(descent), forward, chances)
+    return FoundLine(baseline, float(ascent), float(descent), forward, chances / chances.sum(), float(strengths.mean()))

@@ -37,13 +37,13 @@ def arrange(lines: Sequence[FoundLine], types: Sequence[str], scan: Scan, right_
     frame, *turned = frames_of(lines, right_to_left)
     # Writing that runs across the page's direction is a note, whatever it looks like.
     notes = [other.block("margin", part) for other in turned for part in other.clusters(np.arange(len(other.lines)))]
-    if register := find_entries(frame, types, notes):
+    cells, rest = find_table(frame, types, scan)
+    if not cells and (register := find_entries(frame, types, notes)):
         entries, rest = register
         beside = {note: entry.body[0] for entry in entries if entry.body for note in (*entry.name, *entry.notes)}
         inner = [block for entry in entries for field in entry.fields for block in field]
         above, below = _split_at_top(frame, _blocks(frame, types, rest), inner)
         return Arrangement([*above, *inner, *below], entries, beside)
-    cells, rest = find_table(frame, types, scan)
     above, below = _split_at_top(frame, _blocks(frame, types, rest), cells)
     blocks = [*above, *([Block("table", []), *cells] if cells else []), *below, *notes]
     running = [block for block in blocks if block.type not in _ASIDES and block.lines]

@@ -21,6 +21,11 @@ _LEAST_RULE_COVER, _LEAST_LEVEL_COVER = 0.5, 0.85
 def find_table(frame: Frame, types: Sequence[str], scan: Scan) -> tuple[list[Block], Array]:
     """The cells that hold writing, row by row, and the lines that are in none."""
     everything, chance = np.arange(len(frame.lines)), frame.chances[:, types.index("table")]
+    # Lone figures down a page are table cells too, where several stand in each row.
+    figures = frame.chances[:, types.index("numbering")]
+    is_level = np.abs(frame.depth[figures > 0.3, None] - frame.depth) < 0.5 * frame.size
+    if np.count_nonzero(is_level.sum(axis=1) > 2) >= _LEAST_LINES / 2 and len(frame.lines) < 6 * len(is_level):
+        chance = np.maximum(chance + figures, is_level.any(axis=0))
     seeds = np.flatnonzero(chance > 0.5)
     if len(seeds) < _LEAST_LINES:
         return [], everything

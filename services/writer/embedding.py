@@ -7,6 +7,7 @@ import numpy as np
 from oakgall.geometry import Array
 
 PROJECTION = "projection.safetensors"
+_CAUTION, _KINDS_OF_SCRIPT = 0.3, 16
 
 
 def profile_of(counts: Array) -> Array:
@@ -30,9 +31,14 @@ class Projection:
             within[writers == writer] -= centred[writers == writer].mean(axis=0)
         scatter = within.T @ within / len(within)
         # Regularised, as the hands to come will vary in ways that these did not.
-        spreads, axes = np.linalg.eigh(scatter + (np.trace(scatter) / len(scatter) + 1e-12) * np.eye(len(scatter)))
+        spreads, axes = np.linalg.eigh(
+            scatter + (_CAUTION * np.trace(scatter) / len(scatter) + 1e-12) * np.eye(len(scatter))
+        )
         whitening = axes / np.sqrt(spreads / spreads.min())
-        _, principal = np.linalg.eigh((centred @ whitening).T @ (centred @ whitening))
+        variances, principal = np.linalg.eigh((centred @ whitening).T @ (centred @ whitening))
+        # The few largest differences are between kinds of script, and would drown those between writers of one kind.
+        ceiling = variances[-1 - min(_KINDS_OF_SCRIPT, len(np.unique(writers)) // 4)]
+        principal = principal * np.sqrt(ceiling / np.maximum(variances, ceiling))
         return cls(
             profiles.mean(axis=0).astype(np.float32), (whitening @ principal[:, -size:]).astype(np.float16, order="C")
         )

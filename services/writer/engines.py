@@ -19,7 +19,7 @@ from oakgall_services.writer.embedding import PROJECTION, Projection, profile_of
 from oakgall_services.writer.ribbon import ribbon_of
 from oakgall_services.writer.strokes import as_input, describe
 
-_COLUMNS, _POINTS, _PATCHES = 7000, 4000, 24
+_COLUMNS, _POINTS, _PATCHES = 6000, 6000, 24
 _MOST_LINES = 40
 # In line heights: how much writing a passage has at least, unless its region has no more.
 _PASSAGE_LENGTH = 45

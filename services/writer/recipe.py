@@ -28,7 +28,7 @@ from oakgall_services.writer.strokes import MEASURES, as_input, describe
 
 _EMBEDDING_SIZE = 384
 _HANDS_A_GROUP, _GROUPS_A_BATCH, _GROUPS_KEPT = 6, 8, 400
-_COLUMNS, _POINTS_KEPT, _POINTS_A_STEP, _POINTS_TO_SCORE = 2200, 800, 320, 2000
+_COLUMNS, _POINTS_KEPT, _POINTS_A_STEP, _POINTS_TO_SCORE = 2200, 800, 320, 3000
 _TEMPERATURE = 0.08
 _LEAST_PAIRS_TO_CALIBRATE = 20
 
@@ -105,7 +105,7 @@ class WriterRecipe(Recipe):
 
     def finish(self, folder: Path, start: Model | None) -> None:
         random = np.random.default_rng(0)
-        groups = (self._group(random, _POINTS_TO_SCORE) for _ in range(min(200, 4 * len(self.writers))))
+        groups = (self._group(random, _POINTS_TO_SCORE) for _ in range(min(160, 4 * len(self.writers))))
         profiles = np.array([self._profile(view) for group in groups for _, *views in group for view in views])
         projection = Projection.fit(profiles, np.arange(len(profiles)) // 2, _EMBEDDING_SIZE)
         write_atomically(folder / PROJECTION, safetensors.numpy.save(asdict(projection)))

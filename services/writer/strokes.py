@@ -7,10 +7,10 @@ import numpy as np
 
 from oakgall.geometry import Array
 
-# The writing is scaled until its pen and its rhythm measure this many pixels.
-_MEASURE = 9.5
+# The writing is scaled until its pen and its rhythm measure this many pixels. Two sizes soften an error in that.
+_SIZES = (11.5, 15.5)
 _SHORTEST_OUTLINE = 14
-_LEAST_POINTS = 1200
+_LEAST_POINTS = 1400
 _LEGS = (2, 4, 7, 11, 17, 26)
 _CELL, _DIRECTIONS = 2.4, 8
 _GRID = (lambda side: (side[:, None] + 1j * side).ravel())((np.arange(4) - 1.5) * _CELL).astype(np.complex64)
@@ -22,7 +22,12 @@ def describe(ribbon: Array, most: int, zoom: float = 1.0) -> Array | None:
     """A row of MEASURES numbers for each of up to `most` points, or None if there is too little writing."""
     if (measure := _measure_of(ribbon)) is None:
         return None
-    scale = zoom * float(np.clip(_MEASURE / measure, 0.4, 2.6))
+    views = [_view(ribbon, zoom * size / float(np.clip(measure, 4, 24)), -(-most // len(_SIZES))) for size in _SIZES]
+    found = [view for view in views if view is not None]
+    return np.vstack(found) if len(found) == len(views) else None
+
+
+def _view(ribbon: Array, scale: float, most: int) -> Array | None:
     ink = cv2.resize(cv2.GaussianBlur(ribbon, (0, 0), max(0.5, 0.75 / scale)), None, fx=scale, fy=scale)
     found = cv2.findContours((ink > 127).view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)[0]
     outlines = [each[:, 0] for each in found if len(each) >= _SHORTEST_OUTLINE]
