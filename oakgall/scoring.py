@@ -78,11 +78,12 @@ def ink_scores(true: Array, found: Array) -> Scores:
         for side in (true, ~true)
     )
     height, width = true.shape[0] // 8, true.shape[1] // 8
-    blocks = true[: 8 * height, : 8 * width].reshape(height, 8, width, 8).sum(axis=(1, 3))
+    # A block is judged without its last row and column, as doxapy does, so that the figures can be compared.
+    blocks = true[: 8 * height, : 8 * width].reshape(height, 8, width, 8)[:, :7, :, :7].sum(axis=(1, 3))
     return {
         "f": float(200 * (true & found).sum() / max(1, true.sum() + found.sum())),
         "psnr": float(-10 * np.log10(max(wrong.mean(), 1e-10))),
-        "drd": float(np.where(found, paper_near, ink_near)[wrong].sum() / max(1, ((blocks > 0) & (blocks < 64)).sum())),
+        "drd": float(np.where(found, paper_near, ink_near)[wrong].sum() / max(1, ((blocks > 0) & (blocks < 49)).sum())),
     }
 
 

@@ -6,12 +6,15 @@ import pytest
 
 from oakgall import Reader, geometry
 from oakgall.scan import Scan
+from oakgall.scoring import ink_scores
 from tests.support.pages import Letter, baselines
 
 
 def enhanced(pixels, **steps):
     options = {"enhancement": {"skew": False, "illumination": False, **steps}}
-    result = Reader(["enhancement"], options, formats=["enhanced"]).read_scan(Scan(np.asarray(pixels, np.uint8)))
+    result = Reader(["enhancement"], options, formats=["enhanced"]).read_scan(
+        Scan(pixels.clip(0, 255).astype(np.uint8))
+    )
     return result.images["enhanced"].pixels, result.page.enhancement
 
 
@@ -68,3 +71,11 @@ def test_restoration_adds_no_stroke_to_blank_paper(amount):
     pixels, _ = enhanced(page, restoration=True)
     before, after = ((cv2.blur(page, (25, 25)) - cv2.blur(each, (3, 3))).max() for each in (page, pixels.astype(float)))
     assert after < before + 3
+
+
+def test_distortion_is_counted_as_doxapy_counts_it():
+    true = np.zeros((32, 32), bool)
+    true[7, 7] = true[18:20, 2:4] = True
+    found = true.copy()
+    found[26, 26] = True
+    assert ink_scores(true, found)["drd"] == pytest.approx(1)

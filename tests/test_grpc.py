@@ -108,7 +108,7 @@ def test_health_reflection_and_describe(htr):
     reflected = DescriptorPool(ProtoReflectionDescriptorDatabase(htr.channel)).FindServiceByName(
         "oakgall.v1.HtrService"
     )
-    assert list(reflected.methods_by_name) == ["Recognize", "RecognizeLines", "Describe"]
+    assert list(reflected.methods_by_name) == ["Recognize", "RecognizeLines", "TraceShapes", "Describe"]
     description = htr.stub.Describe(htr_pb2.HtrServiceDescribeRequest()).description
     assert (list(description.engines[0].models), description.limits.max_megapixels) == (["default"], 400)
 

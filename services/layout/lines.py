@@ -23,13 +23,15 @@ _FAINT, _GAP_WEIGHT = 0.3, 0.7
 _LEAST_PIXELS, _SHORTEST = 5, 0.3
 # A weak ridge of many line heights is no accident, but faded ink or a script that the network hardly knows.
 _SHORT_AND_LONG, _SURE = (4, 8), (0.54, 0.42)
-# The ridge of a figure or two is never as strong as a line's. It is believed on a page with many of them.
-_SURE_OF_FIGURE, _EXPECTS_FIGURES, _FIGURES_A_PAGE = 0.38, 0.8, 5
+# The ridge of a figure or two is never as strong as a line's. It is believed where figures are to be expected.
+_SURE_OF_FIGURE, _EXPECTS_FIGURES = 0.38, 0.8
 _FIGURE_TYPES = [maps.TYPES.index(name) for name in ("table", "numbering")]
 _CLEARLY_UPRIGHT, _CLEARLY_TURNED, _CLEARLY_SIDEWAYS = 0.72, 0.9, 0.3
 # In line heights, over the whole image.
 _MORE_THAN_SCRAPS = 30
 _STUBS_A_STRIP = 3
+# Against the page's well-inked lines.
+_LEAST_CONTRAST = 0.24
 # In squares of a line's height.
 _LEAST_AREA = 4
 # A ridge fades out before the writing does, by about this many line heights.
@@ -45,8 +47,6 @@ class FoundLine:
     forward: Array
     # By the model's types; those that are areas have 0.
     type_chances: Array
-    # The mean height of its ridge.
-    strength: float = 1.0
 
     @property
     def size(self) -> float:
@@ -176,7 +176,24 @@ def _look(scan: Scan, predict: Predict, types: Sequence[str], factor: float, tur
         if name in maps.AREAS
         for outline in _outlines(output[maps.FIRST_TYPE + index])
     ]
-    return Finds([line.mapped(to_scan) for line in _trace(output, np.isin(types, maps.AREAS))], areas)
+    lines = _with_ink(_trace(output, np.isin(types, maps.AREAS)), image)
+    return Finds([line.mapped(to_scan) for line in lines], areas)
+
+
+def _with_ink(lines: list[FoundLine], image: Array) -> list[FoundLine]:
+    """The empty rules of lined paper can pass for faded lines, but no strokes stand on them."""
+    if not lines:
+        return lines
+    heights = np.array([0.1, 0.25, 0.4])[:, None, None]
+    tracks = [
+        geometry.resample(line.baseline, 96)
+        + heights * line.ascent * geometry.upward(geometry.direction_of(line.baseline))
+        for line in lines
+    ]
+    x, y = np.clip(tracks, 0, np.array(image.shape[::-1]) - 1).astype(int).transpose(3, 0, 1, 2)
+    contrasts = image[y, x].std(axis=2).max(axis=1)
+    least = _LEAST_CONTRAST * np.percentile(contrasts, 80)
+    return [line for line, contrast in zip(lines, contrasts, strict=True) if contrast >= least]
 
 
 def _outlines(logits: Array) -> list[Array]:
@@ -209,14 +226,7 @@ def _trace(output: Array, is_area: Array) -> list[FoundLine]:
         for start, end in pairwise(starts)
         if end - start >= _LEAST_PIXELS and strengths[start:end].mean() >= _SURE_OF_FIGURE
     )
-    lines = [line for line in traced if line]
-    figures = [line for line in lines if line.type_chances[_FIGURE_TYPES].sum() > _EXPECTS_FIGURES]
-    expected = {id(line) for line in figures} if len(figures) >= _FIGURES_A_PAGE else set()
-    return [
-        line
-        for line in lines
-        if id(line) in expected or line.strength >= np.interp(line.length / line.size, _SHORT_AND_LONG, _SURE)
-    ]
+    return [line for line in traced if line]
 
 
 def _trace_one(points: Array, strengths: Array, values: Array) -> FoundLine | None:
@@ -241,4 +251,8 @@ def _trace_one(points: Array, strengths: Array, values: Array) -> FoundLine | No
     stops = np.concatenate([[first - _SHORTFALL * (ascent + descent)], knots, [last + _SHORTFALL * (ascent + descent)]])
     baseline = np.column_stack([stops, np.interp(stops, knots, heights)]) @ frame + centre
     chances = np.exp(means[maps.FIRST_TYPE :] - means[maps.FIRST_TYPE :].max())
-    return FoundLine(baseline, float(ascent), float(descent), forward, chances / chances.sum(), float(strengths.mean()))
+    chances /= chances.sum()
+    sure = np.interp((last - first) / (ascent + descent), _SHORT_AND_LONG, _SURE)
+    if strengths.mean() < sure and chances[_FIGURE_TYPES].sum() < _EXPECTS_FIGURES:
+        return None
+    return FoundLine(baseline, float(ascent), float(descent), forward, chances)
