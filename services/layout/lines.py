@@ -23,9 +23,10 @@ _FAINT, _GAP_WEIGHT = 0.3, 0.7
 _LEAST_PIXELS, _SHORTEST = 5, 0.3
 # A weak ridge of many line heights is no accident, but faded ink or a script that the network hardly knows.
 _SHORT_AND_LONG, _SURE = (4, 8), (0.54, 0.42)
-# The ridge of a figure or two is never as strong as a line's. It is believed where figures are to be expected.
-_SURE_OF_FIGURE, _EXPECTS_FIGURES = 0.38, 0.8
+# The ridge of a figure or a word is never as strong as a line's. It is believed where such are to be expected.
+_SURE_IF_SHORT, _EXPECTS_SHORT = 0.38, 0.8
 _FIGURE_TYPES = [maps.TYPES.index(name) for name in ("table", "numbering")]
+_SHORT_TYPES = [*_FIGURE_TYPES, maps.TYPES.index("margin")]
 _CLEARLY_UPRIGHT, _CLEARLY_TURNED, _CLEARLY_SIDEWAYS = 0.72, 0.9, 0.3
 # In line heights, over the whole image.
 _MORE_THAN_SCRAPS = 30
@@ -224,7 +225,7 @@ def _trace(output: Array, is_area: Array) -> list[FoundLine]:
     traced = (
         _trace_one(points[start:end], strengths[start:end], values[start:end])
         for start, end in pairwise(starts)
-        if end - start >= _LEAST_PIXELS and strengths[start:end].mean() >= _SURE_OF_FIGURE
+        if end - start >= _LEAST_PIXELS and strengths[start:end].mean() >= _SURE_IF_SHORT
     )
     return [line for line in traced if line]
 
@@ -253,6 +254,6 @@ def _trace_one(points: Array, strengths: Array, values: Array) -> FoundLine | No
     chances = np.exp(means[maps.FIRST_TYPE :] - means[maps.FIRST_TYPE :].max())
     chances /= chances.sum()
     sure = np.interp((last - first) / (ascent + descent), _SHORT_AND_LONG, _SURE)
-    if strengths.mean() < sure and chances[_FIGURE_TYPES].sum() < _EXPECTS_FIGURES:
+    if strengths.mean() < sure and chances[_SHORT_TYPES].sum() < _EXPECTS_SHORT:
         return None
     return FoundLine(baseline, float(ascent), float(descent), forward, chances)
