@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from oakgall import __version__
+from oakgall.allocator import keep_freed_memory
 from oakgall.errors import OakgallError
 
 
@@ -17,6 +18,7 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    keep_freed_memory()
     logging.basicConfig(format="%(message)s")
     app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
     app.callback()(_options)

@@ -1,0 +1,19 @@
+"""Keeps freed memory for the next page."""
+
+import ctypes
+import os
+import platform
+
+_TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8
+
+
+def keep_freed_memory() -> None:
+    """By default glibc hands each image's memory back to the kernel, which must then clear it again for the next.
+
+    In the services that took an eighth of all processor time. What is kept is bounded for each arena, so they are few.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_MMAP_THRESHOLD, 32 * 2**20)
+        mallopt(_TRIM_THRESHOLD, 100 * 2**20)
+        mallopt(_ARENA_MAX, max(1, (os.cpu_count() or 1) // 2))
