@@ -1,8 +1,7 @@
 """What the long-running processes have in common."""
 
-import ctypes
+import _thread
 import os
-import platform
 import signal
 import sys
 import threading
@@ -11,6 +10,7 @@ from contextlib import contextmanager, suppress
 
 from prometheus_client import CollectorRegistry, start_http_server
 
+from oakgall.allocator import keep_freed_memory
 from oakgall.errors import Unavailable
 from oakgall.logs import log_as_json
 from oakgall.tracing import start_tracing
@@ -19,15 +19,13 @@ from oakgall.tracing import start_tracing
 # that they are ready.
 SUPERVISED = "OAKGALL_SUPERVISED"
 
-_M_ARENA_MAX = -8
 _to_supervisor: int | None = None
 
 
 def start_daemon(component: str, is_traced: bool = True) -> None:
     global _to_supervisor
-    if platform.libc_ver()[0] == "glibc":
-        # By default each of a server's many threads gets a heap of its own, which stays as large as its largest page.
-        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
+    # By default each of a server's many threads gets a heap of its own, which stays as large as its largest page.
+    keep_freed_memory(arenas=1)
     log_as_json(component)
     if is_traced:
         start_tracing(component)
@@ -54,7 +52,8 @@ def stop_request() -> Iterator[threading.Event]:
     """An event that Ctrl-C or SIGTERM sets, in place of ending the process."""
     stop = threading.Event()
     signals = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
-    previous = {number: signal.signal(number, lambda *_: stop.set()) for number in signals}
+    # From another thread: a handler may interrupt the main one while that holds the event's lock.
+    previous = {number: signal.signal(number, lambda *_: _thread.start_new_thread(stop.set, ())) for number in signals}
     try:
         yield stop
     finally:

@@ -51,7 +51,9 @@ def service(
         server.start()
         log.info("serving", extra={"fields": {"address": flags.address_of(host, server.port)}})
         announce_ready()
-        stop.wait()
+        # In short waits: a signal that the kernel gives to one of gRPC's threads does not wake this one.
+        while not stop.wait(0.2):
+            pass
         server.stop()
 
 
