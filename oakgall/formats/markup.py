@@ -93,6 +93,12 @@ def structure_type(markup: Markup) -> str:
     return match[1].strip() if match else ""
 
 
+def stated_cell(markup: Markup) -> tuple[str, str]:
+    """The row and the column as the file gives them, by PAGE's names or by Transkribus's."""
+    stated = markup.attributes
+    return stated.get("rowIndex", stated.get("row", "")), stated.get("columnIndex", stated.get("col", ""))
+
+
 def without_spans(custom: str) -> str:
     """Without the entries that point into the text by offset. They mean nothing once the text has changed."""
     return _SPAN.sub("", custom).strip()

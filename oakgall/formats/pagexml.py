@@ -20,6 +20,7 @@ from oakgall.formats.markup import (
     outline_of,
     points_text,
     serialise,
+    stated_cell,
     without_spans,
 )
 from oakgall.page import FITS, HANDWRITTEN, MISFIT_COMMENT, PRINTED, REGION_KINDS, kind_of
@@ -110,7 +111,7 @@ def _add_region(parent: Element, region: Region, page: Page, ids: Ids) -> Elemen
     holder = add(parent, tag, id=ids.own(region.id), type=page_type if is_allowed else None, custom=custom)
     _copy_attributes(holder, region.markup, has_direction=tag == "TextRegion")
     add(holder, "Coords", points=points_text(outline_of(region, page)))
-    row, column = (stated.get(f"{name}Index", stated.get(name[:3], "")) for name in ("row", "column"))
+    row, column = stated_cell(region.markup)
     if region.HasField("cell"):
         row, column = str(region.cell.row), str(region.cell.column)
     if row.isdecimal() and column.isdecimal():

@@ -11,7 +11,7 @@ from lxml import etree
 
 from oakgall import geometry
 from oakgall.errors import UnreadableFile
-from oakgall.formats.markup import structure_type, without_spans
+from oakgall.formats.markup import stated_cell, structure_type, without_spans
 from oakgall.geometry import Array
 from oakgall.intake import limits
 from oakgall.page import lines_of, text_of
@@ -159,9 +159,7 @@ class _Reader:
                 parent_id=parent_id,
                 markup=markup,
             )
-            row, column = (
-                markup.attributes.get(f"{name}Index", markup.attributes.get(name[:3], "")) for name in ("row", "column")
-            )
+            row, column = stated_cell(markup)
             if re.fullmatch(r"\d{1,9},\d{1,9}", f"{row},{column}"):
                 region.cell.row, region.cell.column = int(row), int(column)
             self.page.regions.append(region)

@@ -1,6 +1,5 @@
 """The built-in recogniser."""
 
-import math
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,7 +10,7 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from oakgall import strips
+from oakgall import logistic, strips
 from oakgall.bidi import is_right_to_left, mirror_word, visual_order
 from oakgall.engine import NetworkEngine, Options
 from oakgall.geometry import Array
@@ -37,7 +36,7 @@ class _Output:
 
     def chance_of(self, mark: int, frames: slice = slice(None)) -> float | None:
         logits = self.marks[frames]
-        return 0.5 + math.tanh(float(logits[:, mark].sum()) / len(logits) / 2) / 2 if logits.size else None
+        return float(logistic.chance_of(logits[:, mark].mean(dtype=float))) if logits.size else None
 
 
 class CtcOptions(Options):
