@@ -40,8 +40,8 @@ def run_chain(
         if layout is not None and not layout.regions and step.stage.needs:
             continue
         image = _in_page_coordinates(result, step.reads)
-        # A stage that makes an image needs the colours only for that.
-        image = image if step.stage.reads_colour and (step.keeps_image or not step.stage.makes_image) else image.grey()
+        needs_colour = step.stage.reads_colour and (step.keeps_image or not step.stage.colours_only_its_image)
+        image = image if needs_colour else image.grey()
         part = runners[step.stage.name].run(image, page, step.choice, step.keeps_image)
         if part.page.regions:
             del page.regions[:]

@@ -29,6 +29,8 @@ class Stage:
     # The name of the image that it makes, if any.
     makes_image: str | None = None
     reads_colour: bool = False
+    # Whether the colours serve only that image, so that grey will do when nobody looks at it.
+    colours_only_its_image: bool = False
     # As "module:name", imported when used: a Recipe class, a function that scores a chain on samples,
     # and a function for each further method of the service.
     recipe: str | None = None

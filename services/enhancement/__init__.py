@@ -11,5 +11,6 @@ STAGE = Stage(
     adds=("enhancement",),
     makes_image="enhanced",
     reads_colour=True,
+    colours_only_its_image=True,
     recipe="oakgall_services.enhancement.recipe:RestorationRecipe",
 )
