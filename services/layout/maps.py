@@ -14,6 +14,7 @@ LINE_SIZE = 21.0
 # LINE_SIZE / 2; the reading direction as a unit vector; and then one logit for each of the model's types.
 BASELINE, GAP, ASCENT, DESCENT, FORWARD_X, FORWARD_Y, FIRST_TYPE = range(7)
 TYPES = ("main", "margin", "heading", "numbering", "drop_capital", "table")
+FIGURE_TYPES = [TYPES.index(name) for name in ("table", "numbering")]
 # For these types the logit says whether a pixel is inside such a region. The others share a softmax, for lines.
 AREAS = ("illustration", "stamp")
 

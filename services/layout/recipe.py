@@ -64,14 +64,14 @@ class LayoutRecipe(Recipe):
         weights = sampling_weights([page.sample for page in self.training], damping=0.6)
         while True:
             crops = [
-                crop_of(self.training[index], random)
-                for index in random.choice(len(weights), _CROPS_A_BATCH, p=weights)
+                crop_of(self.training[index], self.training[other], random)
+                for index, other in random.choice(len(weights), (_CROPS_A_BATCH, 2), p=weights)
             ]
             yield tuple(np.stack(part) for part in zip(*crops, strict=True))
 
     def loss(self, output: Tensor, *targets: Tensor) -> Tensor:
-        marks, near, properties, types, weights, areas = targets
-        logits = output[:, : maps.ASCENT]
+        marks, near, properties, types, weights, areas, area_weights = targets
+        logits = output[:, : maps.ASCENT].contiguous()
         chances = logits.sigmoid()
         overlap, total = (chances * marks).sum((0, 2, 3)), (chances.square() + marks.square()).sum((0, 2, 3))
         dice = 1 - (2 * overlap + 1) / (total + 1)
@@ -84,7 +84,7 @@ class LayoutRecipe(Recipe):
         rarity = torch.tensor([_RARITY.get(name, 3.0) for name in self.types], device=output.device)
         is_area = torch.tensor([name in maps.AREAS for name in self.types], device=output.device)
         inside = functional.binary_cross_entropy_with_logits(
-            output[:, maps.FIRST_TYPE :][:, is_area], areas, 1 + 3 * areas
+            output[:, maps.FIRST_TYPE :][:, is_area], areas, area_weights + 3 * areas
         )
         kind = functional.cross_entropy(
             found[:, maps.FIRST_TYPE :] - 1e4 * is_area, kinds, rarity, ignore_index=UNKNOWN_TYPE, reduction="sum"
