@@ -2,7 +2,6 @@
 
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass
 from heapq import nlargest
 from pathlib import Path
 from typing import Literal
@@ -10,33 +9,22 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from oakgall import logistic, strips
 from oakgall.bidi import is_right_to_left, mirror_word, visual_order
 from oakgall.engine import NetworkEngine, Options
 from oakgall.geometry import Array
 from oakgall.page import HANDWRITTEN, PRINTED
 from oakgall.recognition import LineRecogniser, PlacedLine, Readings, summed_up
 from oakgall.v1.page_pb2 import Line
-from oakgall_services.htr.alphabet import COLUMNS_A_FRAME, IS_FOREIGN, IS_PRINTED
+from oakgall_services.htr.alphabet import IS_FOREIGN, IS_PRINTED
 from oakgall_services.htr.alternatives import readings_of
-from oakgall_services.htr.decoding import AUTO, DEFAULT_WEIGHT, Decoder, ReadWord, log_chances_of
+from oakgall_services.htr.decoding import AUTO, DEFAULT_WEIGHT, Decoder, ReadWord
+from oakgall_services.htr.glances import Glance, best_glances
 from oakgall_services.htr.lattice import lattice_of
 from oakgall_services.htr.ngrams import load_models
 
 UNKNOWN_SCRIPT = "the writing seems to be in a script that this model was not trained on; do not rely on the text"
 # Known pages come nowhere near this.
 _FOREIGN_PAGE = 0.2
-
-
-@dataclass(frozen=True)
-class _Output:
-    log_chances: Array
-    # No columns if the model has no marks.
-    marks: Array
-
-    def chance_of(self, mark: int, frames: slice = slice(None)) -> float | None:
-        logits = self.marks[frames]
-        return float(logistic.chance_of(logits[:, mark].mean(dtype=float))) if logits.size else None
 
 
 class CtcOptions(Options):
@@ -69,34 +57,25 @@ class CtcEngine(NetworkEngine[CtcOptions], LineRecogniser[CtcOptions]):
         self.right_to_left = self.model.config.settings.get("right_to_left", False)
 
     def read(self, lines: Sequence[PlacedLine], options: CtcOptions) -> Readings:
-        outputs = self._outputs(lines)
-        log_chances = [each.log_chances for each in outputs]
+        glances = best_glances(lines, self.network, len(self.decoder.alphabet))
+        log_chances = [each.log_chances for each in glances]
         if options.decoder == "greedy":
             words, language = self.decoder.greedy(log_chances), self.decoder.likeliest_language(log_chances)
         else:
             words, language = self.decoder.decode(log_chances, options.language, options.language_weight)
         readings = Readings([], {"language_model": language} if language and options.decoder == "beam" else {})
-        foreign = [each.chance_of(IS_FOREIGN) or 0.0 for each in outputs]
+        foreign = [each.chance_of(IS_FOREIGN) or 0.0 for each in glances]
         if lines and np.average(foreign, weights=[len(each) for each in log_chances]) > _FOREIGN_PAGE:
             readings.warnings.append(UNKNOWN_SCRIPT)
             foreign = [max(each, 0.9) for each in foreign]
         confidences = self.decoder.confidences(words, language)
-        for line, output, own, chances, doubt in zip(lines, outputs, words, confidences, foreign, strict=True):
-            readings.lines.append(self._line(line, output, own, chances * (1 - doubt), language, options))
+        for glance, own, chances, doubt in zip(glances, words, confidences, foreign, strict=True):
+            readings.lines.append(self._line(glance, own, chances * (1 - doubt), language, options))
         return readings
-
-    def _outputs(self, lines: Sequence[PlacedLine]) -> list[_Output]:
-        symbols, step = len(self.decoder.alphabet), self.network.width_step
-        padded = self.network.map(strips.to_batch([strips.cut(each.scan, each.placement)], step) for each in lines)
-        outputs = (
-            output[0, : -(-line.placement.width // COLUMNS_A_FRAME)] for line, output in zip(lines, padded, strict=True)
-        )
-        return [_Output(log_chances_of(own[:, :symbols]), own[:, symbols:].copy()) for own in outputs]
 
     def _line(
         self,
-        placed: PlacedLine,
-        output: _Output,
+        glance: Glance,
         words: list[ReadWord],
         chances: Array,
         language: str | None,
@@ -108,20 +87,20 @@ class CtcEngine(NetworkEngine[CtcOptions], LineRecogniser[CtcOptions]):
         def as_read(text: str) -> str:
             return unicodedata.normalize("NFC", mirror_word(text) if is_mirrored else text)
 
-        boxes = placed.boxes([(word.start, word.end) for word in words])
+        boxes = glance.line.boxes([(word.start, word.end) for word in words])
         for index in visual_order([word.text for word in words]) if is_mirrored else range(len(words)):
             read, chance = words[index], round(float(chances[index]), 3)
             text = "\N{HORIZONTAL ELLIPSIS}" if chance < options.ellipsis_below else as_read(read.text)
             word = line.words.add(text=text, confidence=chance, polygon=boxes[index])
-            if (printed := output.chance_of(IS_PRINTED, read.frames)) is not None:
+            if (printed := glance.chance_of(IS_PRINTED, read.frames)) is not None:
                 word.production = PRINTED if printed > 0.5 else HANDWRITTEN
             if options.alternatives:
                 others = readings_of(
-                    output.log_chances[read.frames], alphabet, self.decoder.languages.get(language or "")
+                    glance.log_chances[read.frames], alphabet, self.decoder.languages.get(language or "")
                 )
                 others.pop(read.text, None)
                 for other in nlargest(options.alternatives, others, key=others.__getitem__):
                     word.alternatives.add(text=as_read(other), confidence=round(others[other] * (1 - chance), 3))
         if options.lattice:
-            line.lattice.CopyFrom(lattice_of(output.log_chances, alphabet, placed.placement))
+            line.lattice.CopyFrom(lattice_of(glance.log_chances, alphabet, glance.line.placement))
         return summed_up(line)
