@@ -1,8 +1,9 @@
 """Keeps freed memory for the next page."""
 
 import ctypes
-import os
 import platform
+
+from oakgall.cores import usable_cores
 
 _TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8
 
@@ -16,4 +17,4 @@ def keep_freed_memory(arenas: int | None = None) -> None:
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_MMAP_THRESHOLD, 32 * 2**20)
         mallopt(_TRIM_THRESHOLD, 100 * 2**20)
-        mallopt(_ARENA_MAX, arenas or max(1, (os.cpu_count() or 1) // 2))
+        mallopt(_ARENA_MAX, arenas or max(1, usable_cores() // 2))

@@ -14,9 +14,10 @@ class Scan:
 
     pixels: Array
     dpi: float = 0.0
+    # What `is_negative` returns, if that is known already.
+    negative: bool | None = None
     # Not functools.cached_property: before Python 3.12 it holds one lock for all instances.
     _grey: "Scan | None" = field(default=None, repr=False)
-    _negative: bool | None = field(default=None, repr=False)
     _halvings: list[Array] = field(default_factory=list, repr=False)
 
     @property
@@ -31,15 +32,15 @@ class Scan:
         if self.pixels.ndim == 2:
             return self
         if self._grey is None:
-            self._grey = Scan(cv2.cvtColor(self.pixels, cv2.COLOR_RGB2GRAY), self.dpi)
+            self._grey = Scan(cv2.cvtColor(self.pixels, cv2.COLOR_RGB2GRAY), self.dpi, self.negative)
         return self._grey
 
     def is_negative(self) -> bool:
         """Whether the writing is lighter than its ground, as on a microfilm negative."""
         grey = self.grey()
-        if grey._negative is None:
-            grey._negative = _has_light_strokes(grey.pixels)
-        return grey._negative
+        if grey.negative is None:
+            grey.negative = _has_light_strokes(grey.pixels)
+        return grey.negative
 
     def positive(self, halvings: int = 0) -> Array:
         """Dark writing on a light ground, in grey, with its sides halved that many times."""

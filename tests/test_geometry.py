@@ -10,9 +10,9 @@ from oakgall import geometry, strips
 from oakgall.scan import Scan
 from oakgall.scoring import baseline_f, error_rates, ink_scores, retrieval_scores
 from oakgall.v1.page_pb2 import Line
-from oakgall_services.layout.lines import FoundLine
 from oakgall_services.layout.maps import TYPES
 from oakgall_services.layout.regions import arrange
+from oakgall_services.layout.ridges import FoundLine
 
 seeded = settings(derandomize=True, deadline=None, max_examples=60)
 points = st.lists(

@@ -60,6 +60,8 @@ class RemoteStage:
         request_class: Any = GetMessageClass(method.input_type)
         request = request_class(page=page, engine=choice)
         put_raster(scan, request.image)
+        # Worked out once here, and not by each service.
+        request.image.raster.negative = scan.is_negative()
         if self.stage.makes_image:
             request.omit_image = not wants_image
         response = self._call(method, request, settings().deadline_seconds)

@@ -22,7 +22,8 @@ def to_scan(image: Image) -> Scan:
         raise BadInput(
             f"a raster of {raster.width} x {raster.height} x {raster.channels} cannot have {pixels.size} bytes"
         )
-    return Scan(pixels.reshape((raster.height, raster.width) + ((3,) if raster.channels == 3 else ())))
+    shape = (raster.height, raster.width) + ((3,) if raster.channels == 3 else ())
+    return Scan(pixels.reshape(shape), negative=raster.negative if raster.HasField("negative") else None)
 
 
 def put_raster(scan: Scan, image: Image) -> None:

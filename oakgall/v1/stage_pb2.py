@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16oakgall/v1/stage.proto\x12\noakgall.v1\"K\n\x05Image\x12\x11\n\x07\x65ncoded\x18\x01 \x01(\x0cH\x00\x12$\n\x06raster\x18\x02 \x01(\x0b\x32\x12.oakgall.v1.RasterH\x00\x42\t\n\x07\x63ontent\"I\n\x06Raster\x12\r\n\x05width\x18\x01 \x01(\x05\x12\x0e\n\x06height\x18\x02 \x01(\x05\x12\x10\n\x08\x63hannels\x18\x03 \x01(\x05\x12\x0e\n\x06pixels\x18\x04 \x01(\x0c\"\xc0\x01\n\x0c\x45ngineChoice\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05model\x18\x02 \x01(\t\x12\x36\n\x07options\x18\x03 \x03(\x0b\x32%.oakgall.v1.EngineChoice.OptionsEntry\x12\x14\n\x0cmodel_digest\x18\x04 \x01(\t\x12\x15\n\rmodel_archive\x18\x05 \x01(\x0c\x1a.\n\x0cOptionsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xa8\x01\n\x0b\x44\x65scription\x12\r\n\x05stage\x18\x01 \x01(\t\x12\r\n\x05needs\x18\x02 \x03(\t\x12\x16\n\x0e\x64\x65\x66\x61ult_engine\x18\x03 \x01(\t\x12.\n\x07\x65ngines\x18\x04 \x03(\x0b\x32\x1d.oakgall.v1.EngineDescription\x12\"\n\x06limits\x18\x05 \x01(\x0b\x32\x12.oakgall.v1.Limits\x12\x0f\n\x07version\x18\x06 \x01(\t\"\x81\x01\n\x11\x45ngineDescription\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07summary\x18\x02 \x01(\t\x12\x0e\n\x06models\x18\x03 \x03(\t\x12.\n\x07options\x18\x04 \x03(\x0b\x32\x1d.oakgall.v1.OptionDescription\x12\r\n\x05\x65rror\x18\x05 \x01(\t\"p\n\x11OptionDescription\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04type\x18\x02 \x01(\t\x12\x15\n\rdefault_value\x18\x03 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x04 \x01(\t\x12\x13\n\x0bjson_schema\x18\x05 \x01(\t\"K\n\x06Limits\x12\x16\n\x0emax_megapixels\x18\x01 \x01(\x01\x12\x15\n\rmax_megabytes\x18\x02 \x01(\x01\x12\x12\n\nmax_queued\x18\x03 \x01(\x05\x42\x34\n\x0eorg.oakgall.v1B\nStageProtoP\x01Z\x14oakgall/v1;oakgallv1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16oakgall/v1/stage.proto\x12\noakgall.v1\"K\n\x05Image\x12\x11\n\x07\x65ncoded\x18\x01 \x01(\x0cH\x00\x12$\n\x06raster\x18\x02 \x01(\x0b\x32\x12.oakgall.v1.RasterH\x00\x42\t\n\x07\x63ontent\"m\n\x06Raster\x12\r\n\x05width\x18\x01 \x01(\x05\x12\x0e\n\x06height\x18\x02 \x01(\x05\x12\x10\n\x08\x63hannels\x18\x03 \x01(\x05\x12\x0e\n\x06pixels\x18\x04 \x01(\x0c\x12\x15\n\x08negative\x18\x05 \x01(\x08H\x00\x88\x01\x01\x42\x0b\n\t_negative\"\xc0\x01\n\x0c\x45ngineChoice\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05model\x18\x02 \x01(\t\x12\x36\n\x07options\x18\x03 \x03(\x0b\x32%.oakgall.v1.EngineChoice.OptionsEntry\x12\x14\n\x0cmodel_digest\x18\x04 \x01(\t\x12\x15\n\rmodel_archive\x18\x05 \x01(\x0c\x1a.\n\x0cOptionsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xa8\x01\n\x0b\x44\x65scription\x12\r\n\x05stage\x18\x01 \x01(\t\x12\r\n\x05needs\x18\x02 \x03(\t\x12\x16\n\x0e\x64\x65\x66\x61ult_engine\x18\x03 \x01(\t\x12.\n\x07\x65ngines\x18\x04 \x03(\x0b\x32\x1d.oakgall.v1.EngineDescription\x12\"\n\x06limits\x18\x05 \x01(\x0b\x32\x12.oakgall.v1.Limits\x12\x0f\n\x07version\x18\x06 \x01(\t\"\x81\x01\n\x11\x45ngineDescription\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07summary\x18\x02 \x01(\t\x12\x0e\n\x06models\x18\x03 \x03(\t\x12.\n\x07options\x18\x04 \x03(\x0b\x32\x1d.oakgall.v1.OptionDescription\x12\r\n\x05\x65rror\x18\x05 \x01(\t\"p\n\x11OptionDescription\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04type\x18\x02 \x01(\t\x12\x15\n\rdefault_value\x18\x03 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x04 \x01(\t\x12\x13\n\x0bjson_schema\x18\x05 \x01(\t\"K\n\x06Limits\x12\x16\n\x0emax_megapixels\x18\x01 \x01(\x01\x12\x15\n\rmax_megabytes\x18\x02 \x01(\x01\x12\x12\n\nmax_queued\x18\x03 \x01(\x05\x42\x34\n\x0eorg.oakgall.v1B\nStageProtoP\x01Z\x14oakgall/v1;oakgallv1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -37,17 +37,17 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_IMAGE']._serialized_start=38
   _globals['_IMAGE']._serialized_end=113
   _globals['_RASTER']._serialized_start=115
-  _globals['_RASTER']._serialized_end=188
-  _globals['_ENGINECHOICE']._serialized_start=191
-  _globals['_ENGINECHOICE']._serialized_end=383
-  _globals['_ENGINECHOICE_OPTIONSENTRY']._serialized_start=337
-  _globals['_ENGINECHOICE_OPTIONSENTRY']._serialized_end=383
-  _globals['_DESCRIPTION']._serialized_start=386
-  _globals['_DESCRIPTION']._serialized_end=554
-  _globals['_ENGINEDESCRIPTION']._serialized_start=557
-  _globals['_ENGINEDESCRIPTION']._serialized_end=686
-  _globals['_OPTIONDESCRIPTION']._serialized_start=688
-  _globals['_OPTIONDESCRIPTION']._serialized_end=800
-  _globals['_LIMITS']._serialized_start=802
-  _globals['_LIMITS']._serialized_end=877
+  _globals['_RASTER']._serialized_end=224
+  _globals['_ENGINECHOICE']._serialized_start=227
+  _globals['_ENGINECHOICE']._serialized_end=419
+  _globals['_ENGINECHOICE_OPTIONSENTRY']._serialized_start=373
+  _globals['_ENGINECHOICE_OPTIONSENTRY']._serialized_end=419
+  _globals['_DESCRIPTION']._serialized_start=422
+  _globals['_DESCRIPTION']._serialized_end=590
+  _globals['_ENGINEDESCRIPTION']._serialized_start=593
+  _globals['_ENGINEDESCRIPTION']._serialized_end=722
+  _globals['_OPTIONDESCRIPTION']._serialized_start=724
+  _globals['_OPTIONDESCRIPTION']._serialized_end=836
+  _globals['_LIMITS']._serialized_start=838
+  _globals['_LIMITS']._serialized_end=913
 # @@protoc_insertion_point(module_scope)

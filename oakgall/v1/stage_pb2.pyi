@@ -15,16 +15,18 @@ class Image(_message.Message):
     def __init__(self, encoded: _Optional[bytes] = ..., raster: _Optional[_Union[Raster, _Mapping]] = ...) -> None: ...
 
 class Raster(_message.Message):
-    __slots__ = ("width", "height", "channels", "pixels")
+    __slots__ = ("width", "height", "channels", "pixels", "negative")
     WIDTH_FIELD_NUMBER: _ClassVar[int]
     HEIGHT_FIELD_NUMBER: _ClassVar[int]
     CHANNELS_FIELD_NUMBER: _ClassVar[int]
     PIXELS_FIELD_NUMBER: _ClassVar[int]
+    NEGATIVE_FIELD_NUMBER: _ClassVar[int]
     width: int
     height: int
     channels: int
     pixels: bytes
-    def __init__(self, width: _Optional[int] = ..., height: _Optional[int] = ..., channels: _Optional[int] = ..., pixels: _Optional[bytes] = ...) -> None: ...
+    negative: bool
+    def __init__(self, width: _Optional[int] = ..., height: _Optional[int] = ..., channels: _Optional[int] = ..., pixels: _Optional[bytes] = ..., negative: _Optional[bool] = ...) -> None: ...
 
 class EngineChoice(_message.Message):
     __slots__ = ("name", "model", "options", "model_digest", "model_archive")

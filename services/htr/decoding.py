@@ -16,6 +16,8 @@ from oakgall_services.htr.ngrams import NgramModel, code_points, hash_words
 AUTO = "auto"
 DEFAULT_WEIGHT = 0.5
 _LETTERS_TO_CHOOSE_BY = 1500
+# A misread letter costs most in the model that knows most. Without a cap, a badly read page would get the vaguest.
+_MISREAD_COST = 3.0
 
 
 @dataclass(frozen=True)
@@ -80,10 +82,8 @@ class Decoder:
         if not (text and self.languages):
             return None
         middle = max(0, (len(text) - _LETTERS_TO_CHOOSE_BY) // 2)
-        return min(
-            self.languages,
-            key=lambda name: self.languages[name].mean_cost(text[middle : middle + _LETTERS_TO_CHOOSE_BY]),
-        )
+        sample = text[middle : middle + _LETTERS_TO_CHOOSE_BY]
+        return min(self.languages, key=lambda name: self.languages[name].mean_cost(sample, _MISREAD_COST))
 
     def _words(self, log_chances: Array, path: Array) -> list[ReadWord]:
         frames = letter_frames(path)

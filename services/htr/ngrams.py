@@ -138,12 +138,15 @@ class NgramModel:
         following.backoffs[:, 0], following.backoffs[:, 1:] = 0, backoffs[:, :-1]
         return _with_backoff(costs, contexts.backoffs), following
 
-    def mean_cost(self, text: str) -> float:
+    def mean_cost(self, text: str, most: float = np.inf) -> float:
+        """No letter counts for more than `most`."""
         costs, backoffs = self._look_up(_hashes_of(code_points("\n" + text))[1:].T)
-        return float(_with_backoff(costs[1:], np.pad(backoffs[:-1, :-1], ((0, 0), (1, 0)))).mean())
+        return float(_with_backoff(costs[1:], np.pad(backoffs[:-1, :-1], ((0, 0), (1, 0)))).clip(max=most).mean())
 
     def _look_up(self, hashes: Array) -> tuple[Array, Array]:
-        places = np.minimum(self.keys.searchsorted(hashes), len(self.keys) - 1)
+        # In order, each search finds in the processor's cache what the last one touched.
+        order, places = hashes.argsort(axis=None), np.empty(hashes.shape, np.intp)
+        places.put(order, self.keys.searchsorted(hashes.take(order)).clip(max=len(self.keys) - 1))
         is_known = self.keys.take(places) == hashes
         found = self.costs.take(places, axis=0) * np.float32(1 / _STEPS_A_NAT)
         return np.where(is_known, found[..., 0], np.float32(_UNSEEN_COST)), found[..., 1] * is_known

@@ -119,8 +119,8 @@ def _with_note(view: _View, note: _View, random: np.random.Generator) -> _View:
         return view
     mask, spare = np.zeros(note.image.shape, np.uint8), _NOTE_SIDE // 2
     for baseline, extent in zip(note.baselines, note.extents, strict=True):
-        cv2.fillPoly(mask, [geometry.band(baseline, *extent).astype(np.int32)], (1,))
-    mask, taken = cv2.dilate(mask, np.ones((3, 3), np.uint8)), (cv2.blur(view.image, (9, 9)) > 0.6).view(np.uint8)
+        cv2.fillPoly(mask, [geometry.band(baseline, *(extent + 2)).astype(np.int32)], (1,))
+    taken = (cv2.blur(view.image, (9, 9)) > 0.6).view(np.uint8)
     cv2.polylines(taken, list(view.baselines[:, ::3].astype(np.int32)), False, (1,), int(1.5 * maps.LINE_SIZE))
     taken = np.pad(taken, spare)
     for x, y in random.integers(20, _CROP - 20, (12, 2)):
@@ -160,7 +160,7 @@ def _vary(view: _View, angle: float, random: np.random.Generator) -> Array:
             random.standard_normal(image.shape, dtype=np.float32), (0, 0), random.uniform(0.1, 0.9)
         )
         image += most * random.uniform(0.05, 1) * grain / grain.std()
-    return image.astype(np.float32)
+    return np.asarray(image, np.float32)
 
 
 def _targets(view: _View) -> Batch:

@@ -7,7 +7,7 @@ import numpy as np
 
 from oakgall import geometry
 from oakgall.geometry import Array
-from oakgall_services.layout.lines import FoundLine, usual_size
+from oakgall_services.layout.ridges import FoundLine, usual_size
 
 # In line heights: the distance at which lines still belong together, and how far one may reach into a gutter.
 _REACH, _OVERHANG = 2.4, 0.6

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from itertools import pairwise
 
 import cv2
 import numpy as np
@@ -13,20 +12,13 @@ from oakgall.backends import Predict
 from oakgall.geometry import Array
 from oakgall.scan import Scan
 from oakgall_services.layout import maps
+from oakgall_services.layout.ridges import FoundLine, trace, usual_size
 
 _FIRST_LOOK_PIXELS = 600_000
 _MOST_PIXELS = 9_000_000
 # How far the size of the writing may be from the network's own before the page is read again at another scale.
 _SCALE_TOLERANCE = 1.2
 _SCALE_STEP = 1.3
-_FAINT, _GAP_WEIGHT = 0.3, 0.7
-_LEAST_PIXELS, _SHORTEST = 5, 0.3
-# A weak ridge of many line heights is no accident, but faded ink or a script that the network hardly knows.
-_SHORT_AND_LONG, _SURE = (4, 8), (0.54, 0.42)
-# The ridge of a figure or a word is never as strong as a line's. It is believed where such are to be expected.
-_SURE_IF_SHORT, _EXPECTS_SHORT = 0.38, 0.8
-_FIGURE_TYPES = [maps.TYPES.index(name) for name in ("table", "numbering")]
-_SHORT_TYPES = [*_FIGURE_TYPES, maps.TYPES.index("margin")]
 _CLEARLY_UPRIGHT, _CLEARLY_TURNED, _CLEARLY_SIDEWAYS = 0.72, 0.9, 0.3
 # In line heights, over the whole image.
 _MORE_THAN_SCRAPS = 30
@@ -35,37 +27,6 @@ _STUBS_A_STRIP = 3
 _LEAST_CONTRAST = 0.24
 # In squares of a line's height.
 _LEAST_AREA = 4
-# A ridge fades out before the writing does, by about this many line heights.
-_SHORTFALL = 0.12
-
-
-@dataclass(frozen=True)
-class FoundLine:
-    baseline: Array
-    ascent: float
-    descent: float
-    # The predicted reading direction. Its length, up to 1, says how sure the network is.
-    forward: Array
-    # By the model's types; those that are areas have 0.
-    type_chances: Array
-
-    @property
-    def size(self) -> float:
-        return self.ascent + self.descent
-
-    @property
-    def length(self) -> float:
-        return geometry.length_of(self.baseline)
-
-    def mapped(self, affine: Array) -> "FoundLine":
-        scale = float(np.sqrt(abs(np.linalg.det(affine[:, :2]))))
-        return replace(
-            self,
-            baseline=geometry.transform(self.baseline, affine),
-            ascent=self.ascent * scale,
-            descent=self.descent * scale,
-            forward=affine[:, :2] @ self.forward / scale,
-        )
 
 
 @dataclass(frozen=True)
@@ -132,7 +93,7 @@ def without_facing_page(lines: list[FoundLine], scan: Scan) -> list[FoundLine]:
     spans = np.array([(line.baseline[:, axis].min(), line.baseline[:, axis].max()) for line in lines])
     is_short = np.ptp(spans, axis=1) < 0.4 * longest
     # A register's first column also stands at the edge of a tight crop.
-    is_prose = ~np.isin([line.type_chances.argmax() for line in lines], _FIGURE_TYPES)
+    is_prose = ~np.isin([line.type_chances.argmax() for line in lines], maps.FIGURE_TYPES)
     is_kept = np.ones(len(lines), dtype=bool)
     for near, far in (spans.T, side - spans.T[::-1]):
         is_stub = is_short & is_prose & (near < 0.5 * size)
@@ -142,13 +103,6 @@ def without_facing_page(lines: list[FoundLine], scan: Scan) -> list[FoundLine]:
             if (near[~is_short] > strip_end).all() and not is_short.all():
                 is_kept &= far > strip_end + 0.5 * size
     return [line for line, kept in zip(lines, is_kept, strict=True) if kept]
-
-
-def usual_size(lines: list[FoundLine]) -> float:
-    """The median over all writing, so that a hundred specks do not outvote ten lines."""
-    ordered = sorted(lines, key=lambda line: line.size)
-    lengths = np.cumsum([line.length for line in ordered])
-    return ordered[int(np.searchsorted(lengths, lengths[-1] / 2))].size
 
 
 def _evidence(lines: list[FoundLine], turns: int) -> float:
@@ -177,7 +131,7 @@ def _look(scan: Scan, predict: Predict, types: Sequence[str], factor: float, tur
         if name in maps.AREAS
         for outline in _outlines(output[maps.FIRST_TYPE + index])
     ]
-    lines = _with_ink(_trace(output, np.isin(types, maps.AREAS)), image)
+    lines = _with_ink(trace(output, np.isin(types, maps.AREAS)), image)
     return Finds([line.mapped(to_scan) for line in lines], areas)
 
 
@@ -208,52 +162,3 @@ def _outlines(logits: Array) -> list[Array]:
     return [
         (geometry.simplify(hull, 1, closed=True) + 0.5) * maps.STRIDE for hull in hulls if cv2.contourArea(hull) > least
     ]
-
-
-def _trace(output: Array, is_area: Array) -> list[FoundLine]:
-    """One line for each connected ridge of the baseline map, in input pixels."""
-    ridge, gap = 1 / (1 + np.exp(-np.clip(output[: maps.ASCENT], -20, 20)))
-    count, labels = cv2.connectedComponents((ridge - _GAP_WEIGHT * gap > _FAINT).astype(np.uint8), connectivity=4)
-    rows, columns = np.nonzero(labels)
-    owners = labels[rows, columns]
-    order = np.argsort(owners, kind="stable")
-    rows, columns = rows[order], columns[order]
-    points, strengths = (np.column_stack([columns, rows]) + 0.5) * maps.STRIDE, ridge[rows, columns]
-    values = output[:, rows, columns].T
-    values[:, maps.FIRST_TYPE :] -= 1e3 * is_area
-    starts = np.searchsorted(owners[order], np.arange(1, count + 1))
-    traced = (
-        _trace_one(points[start:end], strengths[start:end], values[start:end])
-        for start, end in pairwise(starts)
-        if end - start >= _LEAST_PIXELS and strengths[start:end].mean() >= _SURE_IF_SHORT
-    )
-    return [line for line in traced if line]
-
-
-def _trace_one(points: Array, strengths: Array, values: Array) -> FoundLine | None:
-    weights = strengths / strengths.sum()
-    means = weights @ values
-    ascent, descent = np.exp(np.clip(means[maps.ASCENT : maps.FORWARD_X], -3, 3)) * maps.LINE_SIZE / 2
-    forward = means[maps.FORWARD_X : maps.FIRST_TYPE].astype(np.float64)
-    centre = weights @ points
-    spreads, axes = np.linalg.eigh((points - centre).T * weights @ (points - centre))
-    # A short ridge has no axis of its own, so the predicted direction stands in.
-    axis = axes[:, 1] * np.copysign(1, axes[:, 1] @ forward) if spreads[1] > 6 * spreads[0] else forward
-    frame = np.stack([axis, geometry.upward(axis)]) / (np.hypot(*axis) + 1e-9)
-    along, across = frame @ (points - centre).T
-    first, last = along.min() - 1, along.max() + 1
-    if last - first < _SHORTEST * (ascent + descent):
-        return None
-    sections = np.floor((along - first) / (last - first) * max(1, (last - first) // (1.5 * (ascent + descent)))).astype(
-        int
-    )
-    mass = np.bincount(sections, weights)
-    knots, heights = (np.bincount(sections, weights * each)[mass > 0] / mass[mass > 0] for each in (along, across))
-    stops = np.concatenate([[first - _SHORTFALL * (ascent + descent)], knots, [last + _SHORTFALL * (ascent + descent)]])
-    baseline = np.column_stack([stops, np.interp(stops, knots, heights)]) @ frame + centre
-    chances = np.exp(means[maps.FIRST_TYPE :] - means[maps.FIRST_TYPE :].max())
-    chances /= chances.sum()
-    sure = np.interp((last - first) / (ascent + descent), _SHORT_AND_LONG, _SURE)
-    if strengths.mean() < sure and chances[_SHORT_TYPES].sum() < _EXPECTS_SHORT:
-        return None
-    return FoundLine(baseline, float(ascent), float(descent), forward, chances)

@@ -10,7 +10,7 @@ from oakgall.scan import Scan
 from oakgall_services.layout import maps
 from oakgall_services.layout.entries import Entry, find_entries
 from oakgall_services.layout.frame import Block, Frame, frames_of
-from oakgall_services.layout.lines import FoundLine
+from oakgall_services.layout.ridges import FoundLine
 from oakgall_services.layout.tables import find_table
 
 _ASIDES = ("margin", "heading", "numbering", "drop_capital")
