@@ -27,8 +27,9 @@ def to_points(array: Array, width: int, height: int) -> list[Point]:
 
 
 def distances_along(polyline: Array) -> Array:
-    steps = np.diff(polyline, axis=0)
-    return np.concatenate([[0.0], np.hypot(steps[:, 0], steps[:, 1]).cumsum()])
+    along = np.zeros(len(polyline))
+    np.hypot(*(polyline[1:] - polyline[:-1]).T).cumsum(out=along[1:])
+    return along
 
 
 def length_of(polyline: Array) -> float:
@@ -38,8 +39,9 @@ def length_of(polyline: Array) -> float:
 def resample(polyline: Array, count: int) -> Array:
     """Evenly spaced points from one end to the other."""
     along = distances_along(polyline)
-    at = np.linspace(0, along[-1], count)
-    return np.column_stack([np.interp(at, along, polyline[:, 0]), np.interp(at, along, polyline[:, 1])])
+    at, points = np.arange(count) * (along[-1] / max(1, count - 1)), np.empty((count, 2))
+    points[:, 0], points[:, 1] = np.interp(at, along, polyline[:, 0]), np.interp(at, along, polyline[:, 1])
+    return points
 
 
 def simplify(points: Array, tolerance: float, closed: bool = False) -> Array:
@@ -55,7 +57,7 @@ def direction_of(polyline: Array) -> Array:
 
 def upward(direction: Array) -> Array:
     """The unit vectors that point from a baseline with these directions to the tops of its letters."""
-    return np.stack([direction[..., 1], -direction[..., 0]], axis=-1)
+    return direction[..., ::-1] * (1, -1)
 
 
 def band(baseline: Array, ascent: float, descent: float) -> Array:

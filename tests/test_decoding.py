@@ -42,6 +42,12 @@ def test_the_language_follows_the_page():
     assert (texts(words), language) == (["la main tient e\u0301"], "french")
 
 
+def test_misread_letters_do_not_hand_the_page_to_the_vaguest_language():
+    vague = NgramModel.count(["".join(np.random.default_rng(0).choice([*"abcdefghijklmnopqrstuvwxyz "], 300))])
+    decoder = Decoder({"alphabet": LETTERS}, {"english": ENGLISH, "vague": vague})
+    assert decoder.likeliest_language([frames(*"the hand zqx holds wvk pen jyb")]) == "english"
+
+
 @pytest.mark.parametrize("history", ["", "the h", "pen pen", "xq"])
 def test_the_next_letters_probabilities_add_up_to_one(history):
     letters = np.unique(code_points("the hand that holds the pen\n"))

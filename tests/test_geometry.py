@@ -10,9 +10,10 @@ from oakgall import geometry, strips
 from oakgall.scan import Scan
 from oakgall.scoring import baseline_f, error_rates, ink_scores, retrieval_scores
 from oakgall.v1.page_pb2 import Line
+from oakgall_services.layout import maps
 from oakgall_services.layout.maps import TYPES
 from oakgall_services.layout.regions import arrange
-from oakgall_services.layout.ridges import FoundLine
+from oakgall_services.layout.ridges import FoundLine, trace
 
 seeded = settings(derandomize=True, deadline=None, max_examples=60)
 points = st.lists(
@@ -94,3 +95,14 @@ def test_the_scores_on_cases_worked_by_hand():
     ink[1, 1] = specked[1, 1] = specked[6, 6] = True
     assert ink_scores(ink, specked) == pytest.approx({"f": 200 / 3, "psnr": 20, "drd": 1})
     assert retrieval_scores(np.array([[1, 0], [1, 0.1], [0, 1], [0, 0]]), list("aabb"))["top1"] == 50
+
+
+def test_ridges_that_touch_are_two_lines_and_a_faded_stretch_breaks_none():
+    output = np.zeros((maps.FIRST_TYPE + len(TYPES), 60, 200), np.float32)
+    output[: maps.ASCENT], output[maps.FORWARD_X], output[maps.FIRST_TYPE] = -9, 1, 9
+    output[maps.BASELINE, 9:12, 10:190] = output[maps.BASELINE, 19:22, 10:190] = 3
+    output[maps.BASELINE, 12:19, 100:104] = 0
+    output[maps.BASELINE, 39:42, 10:190], output[maps.BASELINE, 39:42, 90:100] = 3, -1.5
+    lines = sorted(trace(output, np.zeros(len(TYPES), bool)), key=lambda line: line.baseline[0, 1])
+    ends = np.array([line.baseline[[0, -1]] for line in lines])
+    assert ends == pytest.approx(np.array([[(18, row), (382, row)] for row in (21, 41, 81)]), abs=2)

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 import pytest
 
-from oakgall import Reader
+from oakgall import Reader, geometry
 from oakgall.formats.catalogue import FORMATS
 from oakgall.formats.pagexml import write_page_xml
 from oakgall.page import lines_of
@@ -90,3 +90,18 @@ def test_a_right_to_left_model_gives_logical_order_whichever_way_the_baselines_r
         line = lines_of(page)[0]
         assert (cer(wanted, page.text) < 5, line.words[0].polygon[0].x > line.words[-1].polygon[0].x) == (True, True)
     assert line.baseline[0].x > line.baseline[-1].x
+
+
+@pytest.mark.parametrize("factor", [0.55, 2.0])
+def test_outlines_of_the_wrong_height_read_as_well_and_keep_the_words_in_place(letter, factor):
+    layout = Page()
+    layout.CopyFrom(letter.truth)
+    for line in lines_of(layout):
+        baseline = geometry.to_array(line.baseline)
+        ascent, descent = geometry.extent_of(baseline, geometry.to_array(line.polygon))
+        del line.polygon[:]
+        line.polygon.extend(geometry.to_points(geometry.band(baseline, factor * ascent, factor * descent), 9999, 9999))
+    usual, odd = (read(Scan(letter.pixels), each).page for each in (letter.truth, layout))
+    assert cer(letter.text, odd.text) < cer(letter.text, usual.text) + 2
+    starts = [[line.words[-1].polygon[0].x for line in lines_of(page)] for page in (usual, odd)]
+    assert starts[1] == pytest.approx(starts[0], abs=10)

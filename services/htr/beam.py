@@ -8,13 +8,13 @@ from oakgall.geometry import Array
 from oakgall_services.htr.alphabet import BLANK, Alphabet
 from oakgall_services.htr.ngrams import SEED, NgramModel, code_points, extended, word_letters
 
-_BEAM, _SYMBOLS_A_FRAME = 10, 5
+_BEAM, _SYMBOLS_A_FRAME = 16, 5
 # In nats: how far behind the best a symbol in a frame, or a whole hypothesis, may be.
 _SYMBOL_MARGIN, _BEAM_MARGIN = 5.5, 6.5
 _LINES_AT_ONCE = 160
 # What a letter of ordinary text costs in a language model. It is paid back, or the search would favour short readings.
-_USUAL_COST = 2.4
-_KNOWN_WORD = 2.0
+_USUAL_COST = 2.6
+_KNOWN_WORD = 1.5
 _DIGIT_COSTS = (2.3, 5.0)
 
 
@@ -73,7 +73,8 @@ def _best_paths(symbols: Array, scores: Array, alphabet: str, model: NgramModel,
         kept, score = _survivors(line, ending, score)
         line, last, contexts, word = line[kept], symbol[kept], contexts[kept], word[kept]
         trail.append((parent[kept], last))
-    ranked = np.lexsort((-score - weight * _KNOWN_WORD * model.knows(word), line))
+    ending_cost = model.step(contexts, np.repeat(code_points("\n"), len(line)))[0]
+    ranked = np.lexsort((weight * (ending_cost - _KNOWN_WORD * model.knows(word)) - score, line))
     place, paths = ranked[line.searchsorted(np.arange(line_count))], []
     for parents, chosen in reversed(trail):
         paths.append(chosen[place])

@@ -109,4 +109,6 @@ class Decoder:
 
 def letter_frames(path: Array) -> Array:
     """The frames at which a CTC path writes a letter."""
-    return np.flatnonzero((path != BLANK) & (np.diff(path, prepend=BLANK) != 0))
+    writes = path != BLANK
+    writes[1:] &= path[1:] != path[:-1]
+    return np.flatnonzero(writes)

@@ -31,8 +31,8 @@ class CtcOptions(Options):
     decoder: Literal["beam", "greedy"] = "beam"
     """Beam search weighs readings by a language model; greedy takes the likeliest letter at each step."""
     language: str = AUTO
-    """english, french, german, italian, latin, medieval, old-french, spanish, or one made with `oakgall lm`.
-    The default takes the one that fits the page.
+    """english, french, french-registers, german, italian, latin, medieval, old-french, spanish, or one made with
+    `oakgall lm`. The default takes the one that fits the page.
     """
     language_weight: float = Field(default=DEFAULT_WEIGHT, ge=0, le=2)
     """How much the language model counts against the image."""
