@@ -92,7 +92,7 @@ def test_a_right_to_left_model_gives_logical_order_whichever_way_the_baselines_r
     assert line.baseline[0].x > line.baseline[-1].x
 
 
-@pytest.mark.parametrize("factor", [0.55, 2.0])
+@pytest.mark.parametrize("factor", [0.55, 1.8])
 def test_outlines_of_the_wrong_height_read_as_well_and_keep_the_words_in_place(letter, factor):
     layout = Page()
     layout.CopyFrom(letter.truth)

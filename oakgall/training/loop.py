@@ -27,6 +27,7 @@ _MOST_SECONDS_BETWEEN_CHECKS = 420
 _WARM_UP_STEPS = 100
 # Fine-tuning on a few pages forgets at the full rate; a run this long has time to recover from it.
 _MINUTES_FOR_FULL_RATE = 60
+_GENTLE_RATE = 1.5e-4
 
 log = logging.getLogger(__name__)
 
@@ -35,6 +36,7 @@ class Progress(BaseModel):
     config: ModelConfig
     seconds: float = 0
     steps: int = 0
+    # Of the weights that are kept.
     best_error: float | None = None
     start_error: float | None = None
 
@@ -60,6 +62,9 @@ def train(
     elif tuned and not resumed:
         run.progress.start_error = run.check()
     peak = recipe.learning_rate * (min(1, max(0.15, minutes / _MINUTES_FOR_FULL_RATE)) if tuned else 1)
+    if run.progress.start_error is not None and recipe.needs_little_change(run.progress.start_error):
+        run.go_gently(tensors)
+        peak = _GENTLE_RATE
     run.train(60 * minutes * bool(peak), peak)
     recipe.network.load_state_dict(run.best)
     recipe.network.eval()
@@ -74,7 +79,7 @@ class _Run:
         self.recipe, self.folder, self.progress = recipe, folder, progress
         self.device = torch.device(device_name())
         recipe.network.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self.optimizer = Optimizer(recipe.network)
+        self.optimizer, self.is_gentle = Optimizer(recipe.network), False
         self.best = _unprefixed("best", tensors)
         _load_growing(recipe.network, _unprefixed("network", tensors))
         if progress.config.network == recipe.config.network:
@@ -83,6 +88,10 @@ class _Run:
             progress.best_error, self.best = None, {}
         progress.config = recipe.config
         folder.mkdir(parents=True, exist_ok=True)
+
+    def go_gently(self, tensors: dict[str, Tensor]) -> None:
+        self.optimizer, self.is_gentle = Optimizer(self.recipe.network, is_gentle=True), True
+        self.optimizer.restore(_unprefixed("optimizer", tensors) if self.best else {})
 
     def train(self, seconds: float, peak: float) -> None:
         progress = self.progress
@@ -99,11 +108,13 @@ class _Run:
                 if progress.seconds - checked >= between_checks and progress.seconds < seconds - between_checks / 4:
                     self.check(losses)
                     checked, losses = progress.seconds, []
-            self.check(losses)
+            # Weights that the falling rate has let settle are better than earlier ones that were lucky.
+            self.check(losses, self.recipe.noise if losses and progress.seconds >= seconds else 0)
 
     def step(self, *batch: np.ndarray, rate: float) -> float:
         inputs, *targets = (torch.from_numpy(array).to(self.device) for array in batch)
-        self.recipe.network.train()
+        # Batch norm's statistics of one page would replace those of thousands.
+        self.recipe.network.train(not self.is_gentle)
         with mixed_precision(self.device):
             output = self.recipe.network(inputs)
         loss = self.recipe.loss(output.float(), *targets)
@@ -111,12 +122,13 @@ class _Run:
         self.optimizer.step(rate)
         return loss.item()
 
-    def check(self, losses: Sequence[float] = ()) -> float:
-        """Validate, remember the weights if they are the best so far, and write a checkpoint."""
+    def check(self, losses: Sequence[float] = (), allowance: float = 0) -> float:
+        """Validate, keep the weights if they are the best so far but for the allowance, and write a checkpoint."""
         progress, network = self.progress, self.recipe.network
         network.eval()
         error = self.recipe.validate(self.recipe.predict)
-        if progress.best_error is None or error < progress.best_error:
+        is_no_loss = progress.start_error is None or error <= progress.start_error
+        if progress.best_error is None or (error < progress.best_error + allowance and is_no_loss):
             progress.best_error = error
             self.best = {name: value.clone() for name, value in network.state_dict().items()}
         loss = f"loss {np.mean(losses):.3f}, " if losses else ""

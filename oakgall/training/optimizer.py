@@ -5,17 +5,20 @@ from torch import Tensor, nn
 
 
 class Optimizer:
-    def __init__(self, network: nn.Module) -> None:
-        """The network must already be channels-last, so that each kernel can be seen as a matrix without a copy."""
+    def __init__(self, network: nn.Module, is_gentle: bool = False) -> None:
+        """The network must already be channels-last, so that each kernel can be seen as a matrix without a copy.
+
+        A gentle one is all AdamW. Muon moves as far in directions that a few examples say nothing about.
+        """
         self._network = network
-        self._matrices = [(each, _as_matrix(each.data)) for each in network.parameters() if _is_matrix(each)]
-        others = [each for each in network.parameters() if not _is_matrix(each)]
-        self._parts: dict[str, torch.optim.Optimizer] = {
-            "muon": torch.optim.Muon(
-                [matrix for _, matrix in self._matrices], weight_decay=0.05, adjust_lr_fn="match_rms_adamw"
-            ),
-            "adamw": torch.optim.AdamW(others, betas=(0.9, 0.98), weight_decay=0.0, fused=True),
-        }
+        self._matrices = [
+            (each, _as_matrix(each.data)) for each in network.parameters() if _is_matrix(each) and not is_gentle
+        ]
+        others = [each for each in network.parameters() if is_gentle or not _is_matrix(each)]
+        adamw = torch.optim.AdamW(others, betas=(0.9, 0.98), weight_decay=0.0, fused=True)
+        self._parts: dict[str, torch.optim.Optimizer] = {"gentle" if is_gentle else "adamw": adamw}
+        if matrices := [matrix for _, matrix in self._matrices]:
+            self._parts["muon"] = torch.optim.Muon(matrices, weight_decay=0.05, adjust_lr_fn="match_rms_adamw")
 
     def step(self, learning_rate: float) -> None:
         nn.utils.clip_grad_norm_(self._network.parameters(), 2.0)

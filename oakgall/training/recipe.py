@@ -33,6 +33,8 @@ class Recipe(ABC):
 
     config: ModelConfig
     network: torch.nn.Module
+    # By how many points of `measure` two equally good models may differ on so much held-back data.
+    noise: float = 0.0
 
     @abstractmethod
     def __init__(self, samples: Sequence[Sample], start: ModelConfig | None) -> None:
@@ -49,6 +51,10 @@ class Recipe(ABC):
     @abstractmethod
     def validate(self, predict: Predict) -> float:
         """The error on held-back data; lower is better."""
+
+    def needs_little_change(self, start_error: float) -> bool:
+        """Whether the data is so scant, and so like what the start knows, that hard training would only forget."""
+        return False
 
     def solve(self, start: Model | None) -> None:  # noqa: B027
         """In place of gradient steps: work the model out directly, and keep `start` if that is better."""

@@ -37,11 +37,13 @@ def batches(lines: Sequence[TrainingLine], alphabet: Alphabet, random: np.random
     """Images, the symbols of all texts, frames and symbols in each line, and each frame's marks."""
     weights = sampling_weights([line.sample for line in lines])
     count = min(_LINES_SORTED_TOGETHER, 4 * len(lines))
+    # With few lines, more steps gain more than larger ones.
+    columns = min(_COLUMNS_A_BATCH, max(_COLUMNS_A_BATCH // 2, 20 * len(lines)))
     while True:
         chosen = [lines[index] for index in random.choice(len(weights), count, p=weights)]
         drawn, groups = sorted(_draw(chosen, random), key=lambda each: -each.width), []
         while drawn:
-            size = min(64, max(2, _COLUMNS_A_BATCH // (-(-drawn[0].width // WIDTH_STEP) * WIDTH_STEP)))
+            size = min(64, max(2, columns // (-(-drawn[0].width // WIDTH_STEP) * WIDTH_STEP)))
             groups.append(drawn[:size])
             drawn = drawn[size:]
         for index in random.permutation(len(groups)):

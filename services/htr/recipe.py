@@ -31,6 +31,7 @@ from oakgall_services.htr.ngrams import SUFFIX, load_models
 _WIDEST = 2400
 _MISLABELLED_NATS, _SHORT_LINE = 3.5, 8
 _PAGES_TO_SPLIT_BY_PAGE = 20
+_FEW_LINES, _UNKNOWN_SCRIPT_ERROR = 500, 50
 
 
 class HtrRecipe(Recipe):
@@ -59,6 +60,10 @@ class HtrRecipe(Recipe):
         if {PRINTED, HANDWRITTEN} <= {line.sample.production for line in self.training}:
             self.config.network["marks"] = len(MARKS)
         self.network = Recogniser(**self.config.network)
+        self.noise = 50 / sum(len(line.text) for line in self.validation) ** 0.5
+
+    def needs_little_change(self, start_error: float) -> bool:
+        return len(self.training) < _FEW_LINES and start_error < _UNKNOWN_SCRIPT_ERROR
 
     def batches(self, random: np.random.Generator) -> Iterator[Batch]:
         return batches(self.training, self.alphabet, random)

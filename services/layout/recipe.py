@@ -51,6 +51,7 @@ class LayoutRecipe(Recipe):
         self.validation = [page for page in pages if page.sample.split == "validation"][:50]
         if not (self.training and self.validation):
             raise BadInput(f"layout needs at least two pages with lines in PAGE or ALTO, and found {len(pages)}")
+        self.noise = 4 / len(self.validation) ** 0.5
 
     def _page(self, sample: Sample, arrays: Arrays) -> TrainingPage:
         names = arrays.pop("types").tolist()
