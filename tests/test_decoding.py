@@ -79,6 +79,14 @@ def test_the_language_model_does_not_pull_a_year_to_those_it_knows():
     assert texts(decoder.decode([line])[0]) == ["in 1714"]
 
 
+def test_a_letter_that_fine_tuning_added_is_not_ruled_out():
+    alphabet = Alphabet(LETTERS + "ƿ")
+    line = np.full((4, len(alphabet)), -20, np.float32)
+    line[range(4), alphabet.encode("hƿnd")], line[1, alphabet.encode("a")] = 0, -4
+    decoder = Decoder({"alphabet": alphabet.letters}, {"english": NgramModel.count(["hand", "hind", "nd"])})
+    assert texts(decoder.decode([line])[0]) == ["hƿnd"]
+
+
 def test_a_words_readings_share_its_probability():
     readings = readings_of(frames(("b", "h"), *"an", ("d", "k")), Alphabet(LETTERS), None)
     assert (max(readings, key=readings.get), sum(readings.values())) == ("band", pytest.approx(1))

@@ -15,6 +15,7 @@ from oakgall.scan import Scan
 from oakgall.synth import SAMPLE_TEXT, Style, render_page
 from oakgall.synth.pages import passage
 from oakgall.synth.registers import render_register, render_table
+from oakgall.synth.sheet import Sheet
 from tests.support.pages import Letter, assert_valid, cer
 
 READER = Reader(["htr"])
@@ -89,6 +90,12 @@ def test_the_summary_counts_and_estimates_with_and_without_htr(letter, result):
     assert summary.transcription_minutes == pytest.approx(len(letter.text) / 60 + summary.lines / 12, abs=0.3)
     assert (unread.words, unread.transcription_minutes) == (0, pytest.approx(summary.transcription_minutes, rel=0.35))
     assert READER.read_scan(Scan(np.full((300, 300), 220, np.uint8))).page.summary.kind == "blank"
+
+
+def test_what_a_font_cannot_draw_stays_off_the_page_and_out_of_its_truth():
+    sheet = Sheet(Style(), np.random.default_rng(0))
+    region = sheet.write("main", [[(sheet.hand, [word])] for word in ("\N{HEBREW LETTER ALEF}", "ink")], 50, 50)
+    assert [line.text for line in region.lines] == ["ink"]
 
 
 def test_a_cell_is_never_a_formula():

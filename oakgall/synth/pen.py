@@ -43,7 +43,7 @@ class Pen:
         used, skipped = 0.0, 0
         for word in words:
             length = self.font.getlength(word)
-            if length > width or not all(map(self._can_draw, word)):
+            if length > width or not self.can_draw(word):
                 if (skipped := skipped + 1) > _MOST_WORDS_SKIPPED:
                     break
                 continue
@@ -55,10 +55,10 @@ class Pen:
         if line:
             yield [(self, line)]
 
-    def _can_draw(self, letter: str) -> bool:
-        if letter not in self._has_glyph:
+    def can_draw(self, text: str) -> bool:
+        for letter in set(text) - self._has_glyph.keys():
             self._has_glyph[letter] = bytes(self.font.getmask(letter)) != self._missing_glyph
-        return self._has_glyph[letter]
+        return all(map(self._has_glyph.get, text))
 
 
 Run = tuple[Pen, list[str]]

@@ -29,7 +29,9 @@ class Sheet:
         """A block whose first baseline starts at (left, top), turned anticlockwise about that point."""
         region, outlines = Region(id=f"r{len(self.page.regions) + 1}", type=kind), list[Array]()
         turn = cv2.getRotationMatrix2D((0, 0), degrees, 1)[:, :2]
-        for row, runs in enumerate(filter(None, lines)):
+        # A font for another script may lack even the digits, and would draw boxes for them.
+        drawable = ([(pen, words) for pen, words in runs if pen.can_draw("".join(words))] for runs in lines)
+        for row, runs in enumerate(filter(None, drawable)):
             drawn, start = draw_line(runs), turn @ (0, row * (gap or self.gap)) + (left, top)
             self._paste(drawn.ink, np.column_stack([turn, start - turn @ (drawn.reach, drawn.reach)]))
             baseline = np.linspace(start, start + turn[:, 0] * drawn.length, 9 if self.style.curl else 2)

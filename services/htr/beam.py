@@ -1,6 +1,6 @@
 """CTC beam search over all the lines of a page at once, so that Python loops over frames and nothing else."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -18,7 +18,18 @@ _KNOWN_WORD = 1.5
 _DIGIT_COSTS = (2.3, 5.0)
 
 
-def search(lines: Sequence[Array], alphabet: Alphabet, model: NgramModel, weight: float) -> list[Array]:
+def cost_limits(alphabet: Alphabet, models: Iterable[NgramModel]) -> Array:
+    """For each symbol, the least and the most that a language model may charge for it."""
+    letters = "\0" + alphabet.letters
+    limits = np.tile(np.array([0, np.inf], np.float32), (len(letters), 1))
+    # A letter that no model has seen came with fine-tuning, and only the network knows where it belongs.
+    limits[~np.any([model.has_letters(letters) for model in models], axis=0)] = _USUAL_COST
+    # One number is as likely as another, whatever years the model's texts were written in.
+    limits[[letter.isdecimal() for letter in letters]] = _DIGIT_COSTS
+    return limits
+
+
+def search(lines: Sequence[Array], alphabet: Alphabet, limits: Array, model: NgramModel, weight: float) -> list[Array]:
     """The best symbol for each frame of each line's log probabilities. `weight` is that of the language model."""
     paths = []
     for start in range(0, len(lines), _LINES_AT_ONCE):
@@ -30,7 +41,7 @@ def search(lines: Sequence[Array], alphabet: Alphabet, model: NgramModel, weight
         scores[..., 0] = 0
         for index, (own_symbols, own_scores, _) in enumerate(choices):
             symbols[: len(own_symbols), index], scores[: len(own_scores), index] = own_symbols, own_scores
-        best = _best_paths(symbols, scores, "\0" + alphabet.letters, model, weight)
+        best = _best_paths(symbols, scores, "\0" + alphabet.letters, limits, model, weight)
         paths += [best[step_of_frame, index] for index, (_, _, step_of_frame) in enumerate(choices)]
     return paths
 
@@ -46,9 +57,8 @@ def choices_of(log_chances: Array) -> tuple[Array, Array, Array]:
     return symbols, np.take_along_axis(kept, symbols, axis=1), is_step.cumsum() - 1
 
 
-def _best_paths(symbols: Array, scores: Array, alphabet: str, model: NgramModel, weight: float) -> Array:
+def _best_paths(symbols: Array, scores: Array, alphabet: str, limits: Array, model: NgramModel, weight: float) -> Array:
     letters, in_words = code_points(alphabet), word_letters(alphabet)
-    is_digit = np.array([letter.isdecimal() for letter in alphabet])
     line_count = symbols.shape[1]
     # The hypotheses of all lines stand in one list, sorted by line and then by score.
     line, score = np.arange(line_count), np.zeros(line_count, np.float32)
@@ -62,8 +72,7 @@ def _best_paths(symbols: Array, scores: Array, alphabet: str, model: NgramModel,
         writes = np.flatnonzero((symbol != BLANK) & (symbol != last[parent]))
         written, word = symbol[writes], word[parent]
         cost, following = model.step(contexts[writes], letters[written])
-        # One number is as likely as another, whatever years the model's texts were written in.
-        cost = np.where(is_digit[written], cost.clip(*_DIGIT_COSTS), cost)
+        cost = cost.clip(*limits[written].T)
         so_far, letter = word[writes], in_words[written]
         score[writes] += weight * (_USUAL_COST - cost + _KNOWN_WORD * ((letter == 0) & model.knows(so_far)))
         word[writes] = np.where(letter, extended(so_far, letter), SEED)

@@ -44,6 +44,7 @@ class Decoder:
     def __init__(self, settings: Mapping[str, Any], languages: Mapping[str, NgramModel]) -> None:
         self.alphabet, self.languages, self._settings = Alphabet(settings["alphabet"]), languages, settings
         self._letters = code_points("\0" + self.alphabet.letters)
+        self._limits = beam.cost_limits(self.alphabet, languages.values())
 
     def greedy(self, lines: Sequence[Array]) -> list[list[ReadWord]]:
         return [self._words(line, line.argmax(axis=1)) for line in lines]
@@ -57,7 +58,7 @@ class Decoder:
         chosen = self.likeliest_language(lines) if language == AUTO else language
         if chosen is None:
             return self.greedy(lines), None
-        paths = beam.search(lines, self.alphabet, self.languages[chosen], weight)
+        paths = beam.search(lines, self.alphabet, self._limits, self.languages[chosen], weight)
         return [self._words(line, path) for line, path in zip(lines, paths, strict=True)], chosen
 
     def signs(self, lines: Sequence[Sequence[ReadWord]], language: str | None) -> list[Array]:

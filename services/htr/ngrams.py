@@ -123,6 +123,9 @@ class NgramModel:
         """Whether each hash is of a word in the lexicon."""
         return np.asarray(self.words.take(self.words.searchsorted(words), mode="clip") == words)
 
+    def has_letters(self, letters: str) -> Array:
+        return np.asarray(self._look_up(extended(np.full(1, SEED), code_points(letters)))[0] != _UNSEEN_COST)
+
     def line_starts(self, count: int) -> Contexts:
         empty = Contexts(np.full((count, ORDER), SEED), np.zeros((count, ORDER), np.float32))
         started = self.step(empty, np.repeat(code_points("\n"), count))[1]
