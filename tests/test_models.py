@@ -178,6 +178,17 @@ def test_fine_tuning_learns_a_new_letter_and_resumes(corpus, tmp_path):
     assert (tmp_path / "mine" / "french.lm.safetensors").exists()
 
 
+def test_a_short_run_on_a_few_lines_changes_no_statistics_and_stays_near_its_start(corpus, configure, tmp_path):
+    configure(cache_dir=tmp_path)
+    recipe = pkgutil.resolve_name(registry.stage("htr").recipe)
+    train("htr", recipe, find_samples([corpus]), tmp_path / "mine", shipped("htr"), 0.02)
+    start = safetensors.numpy.load_file(shipped("htr").folder / "weights.safetensors")
+    end = safetensors.numpy.load_file(tmp_path / "mine" / "checkpoint.safetensors")
+    moved = {name: np.abs(end[f"network/{name}"] - start[name]).max() for name in start if name.startswith("strokes")}
+    assert {bool(far) for name, far in moved.items() if "running" in name} == {False}
+    assert 0 < moved["strokes.0.0.weight"] < 0.01
+
+
 def test_a_request_names_the_operators_model_and_its_language(corpus, configure, tmp_path, letter):
     folder = shutil.copytree(shipped("htr").folder, tmp_path / "htr" / "ours")
     (text := tmp_path / "text.txt").write_text(letter.text)

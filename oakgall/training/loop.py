@@ -27,7 +27,7 @@ _MOST_SECONDS_BETWEEN_CHECKS = 420
 _WARM_UP_STEPS = 100
 # Fine-tuning on a few pages forgets at the full rate; a run this long has time to recover from it.
 _MINUTES_FOR_FULL_RATE = 60
-_GENTLE_RATE = 1.5e-4
+_GENTLE_RATE = 2.5e-4
 
 log = logging.getLogger(__name__)
 
@@ -61,10 +61,13 @@ def train(
         run.progress.best_error = None
     elif tuned and not resumed:
         run.progress.start_error = run.check()
-    peak = recipe.learning_rate * (min(1, max(0.15, minutes / _MINUTES_FOR_FULL_RATE)) if tuned else 1)
-    if run.progress.start_error is not None and recipe.needs_little_change(run.progress.start_error):
-        run.go_gently(tensors)
+    peak, start_error = recipe.learning_rate, run.progress.start_error
+    change = "thorough" if start_error is None else recipe.change_needed(start_error)
+    if tuned and change == "little":
+        run.go_gently(safetensors.torch.load_file(tuned.folder / models.WEIGHTS), tensors)
         peak = _GENTLE_RATE
+    elif change == "some":
+        peak *= min(1, max(0.15, minutes / _MINUTES_FOR_FULL_RATE))
     run.train(60 * minutes * bool(peak), peak)
     recipe.network.load_state_dict(run.best)
     recipe.network.eval()
@@ -79,7 +82,9 @@ class _Run:
         self.recipe, self.folder, self.progress = recipe, folder, progress
         self.device = torch.device(device_name())
         recipe.network.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self.optimizer, self.is_gentle = Optimizer(recipe.network), False
+        self.optimizer = Optimizer(recipe.network)
+        # The starting weights, in a gentle run.
+        self.anchor: dict[str, Tensor] = {}
         self.best = _unprefixed("best", tensors)
         _load_growing(recipe.network, _unprefixed("network", tensors))
         if progress.config.network == recipe.config.network:
@@ -89,8 +94,8 @@ class _Run:
         progress.config = recipe.config
         folder.mkdir(parents=True, exist_ok=True)
 
-    def go_gently(self, tensors: dict[str, Tensor]) -> None:
-        self.optimizer, self.is_gentle = Optimizer(self.recipe.network, is_gentle=True), True
+    def go_gently(self, start: dict[str, Tensor], tensors: dict[str, Tensor]) -> None:
+        self.optimizer, self.anchor = Optimizer(self.recipe.network, is_gentle=True), start
         self.optimizer.restore(_unprefixed("optimizer", tensors) if self.best else {})
 
     def train(self, seconds: float, peak: float) -> None:
@@ -114,7 +119,7 @@ class _Run:
     def step(self, *batch: np.ndarray, rate: float) -> float:
         inputs, *targets = (torch.from_numpy(array).to(self.device) for array in batch)
         # Batch norm's statistics of one page would replace those of thousands.
-        self.recipe.network.train(not self.is_gentle)
+        self.recipe.network.train(not self.anchor)
         with mixed_precision(self.device):
             output = self.recipe.network(inputs)
         loss = self.recipe.loss(output.float(), *targets)
@@ -126,11 +131,15 @@ class _Run:
         """Validate, keep the weights if they are the best so far but for the allowance, and write a checkpoint."""
         progress, network = self.progress, self.recipe.network
         network.eval()
+        trained = {name: value.clone() for name, value in network.state_dict().items()}
+        # Halfway back to the start, a model keeps most of what a page taught it, and regains what it forgot.
+        _load_growing(network, self.anchor, share=0.5)
         error = self.recipe.validate(self.recipe.predict)
         is_no_loss = progress.start_error is None or error <= progress.start_error
         if progress.best_error is None or (error < progress.best_error + allowance and is_no_loss):
             progress.best_error = error
             self.best = {name: value.clone() for name, value in network.state_dict().items()}
+        network.load_state_dict(trained)
         loss = f"loss {np.mean(losses):.3f}, " if losses else ""
         log.info(
             "%.1f min, step %d: %s%s %.2f (best %.2f)",
@@ -153,11 +162,12 @@ def _read_checkpoint(folder: Path) -> tuple[Progress | None, dict[str, Tensor]]:
         return Progress.model_validate_json(file.metadata()["progress"]), safetensors.torch.load_file(path)
 
 
-def _load_growing(network: torch.nn.Module, weights: dict[str, Tensor]) -> None:
-    """An output layer may have gained rows, for new letters or classes; those keep their initial values."""
+def _load_growing(network: torch.nn.Module, weights: dict[str, Tensor], share: float = 1.0) -> None:
+    """Move that share of the way to the weights. Rows that an output layer has gained, as for new letters, stay."""
     own = network.state_dict()
     for name in own.keys() & weights.keys():
-        own[name][tuple(slice(size) for size in weights[name].shape)] = weights[name].to(own[name].device)
+        part = own[name][tuple(slice(size) for size in weights[name].shape)]
+        part.copy_(share * weights[name].to(part) + (1 - share) * part)
 
 
 def _prefixed(prefix: str, tensors: dict[str, Tensor]) -> dict[str, Tensor]:

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 import numpy as np
 import torch
@@ -52,9 +52,9 @@ class Recipe(ABC):
     def validate(self, predict: Predict) -> float:
         """The error on held-back data; lower is better."""
 
-    def needs_little_change(self, start_error: float) -> bool:
-        """Whether the data is so scant, and so like what the start knows, that hard training would only forget."""
-        return False
+    def change_needed(self, start_error: float) -> Literal["little", "some", "thorough"]:
+        """Little, if hard training on so little data would only forget; thorough, if the start is of no use yet."""
+        return "some"
 
     def solve(self, start: Model | None) -> None:  # noqa: B027
         """In place of gradient steps: work the model out directly, and keep `start` if that is better."""

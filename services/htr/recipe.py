@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 from rapidfuzz.distance import Levenshtein
@@ -31,7 +32,7 @@ from oakgall_services.htr.ngrams import SUFFIX, load_models
 _WIDEST = 2400
 _MISLABELLED_NATS, _SHORT_LINE = 3.5, 8
 _PAGES_TO_SPLIT_BY_PAGE = 20
-_FEW_LINES, _UNKNOWN_SCRIPT_ERROR = 500, 50
+_FEW_LINES, _UNKNOWN_SCRIPT_ERROR = 500, 70
 
 
 class HtrRecipe(Recipe):
@@ -62,8 +63,10 @@ class HtrRecipe(Recipe):
         self.network = Recogniser(**self.config.network)
         self.noise = 50 / sum(len(line.text) for line in self.validation) ** 0.5
 
-    def needs_little_change(self, start_error: float) -> bool:
-        return len(self.training) < _FEW_LINES and start_error < _UNKNOWN_SCRIPT_ERROR
+    def change_needed(self, start_error: float) -> Literal["little", "some", "thorough"]:
+        if start_error > _UNKNOWN_SCRIPT_ERROR:
+            return "thorough"
+        return "little" if len(self.training) < _FEW_LINES else "some"
 
     def batches(self, random: np.random.Generator) -> Iterator[Batch]:
         return batches(self.training, self.alphabet, random)
