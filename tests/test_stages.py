@@ -42,6 +42,13 @@ def test_word_boxes_part_the_ink_at_the_spaces(result):
     assert covered[ink].mean() > 0.93
 
 
+def test_grain_as_coarse_as_strokes_gives_no_lines_and_hides_none(letter):
+    grain = cv2.GaussianBlur(np.random.default_rng(0).normal(0, 1, (640, 800)), (0, 0), 1.2)
+    for paper, count in ((190, 0), (0.85 * letter.pixels.mean(axis=2), len(lines_of(letter.truth)))):
+        (page,) = analyze(encoded(Image.fromarray((paper + 18 * grain / grain.std()).clip(0, 255).astype(np.uint8))))
+        assert (len(lines_of(page)), bool(page.regions)) == (count, bool(count))
+
+
 @pytest.mark.parametrize("name", BLANKS)
 def test_a_page_without_writing_has_no_lines_date_or_hand(name):
     (page,) = analyze(encoded(Image.fromarray(BLANKS[name])))

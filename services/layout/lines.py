@@ -25,6 +25,7 @@ _MORE_THAN_SCRAPS = 30
 _STUBS_A_STRIP = 3
 # Against the page's well-inked lines.
 _LEAST_CONTRAST = 0.24
+_GRAIN_SKEW, _GRAIN_KURTOSIS, _ABOVE_GRAIN = 0.3, 4.0, 2.0
 # In squares of a line's height.
 _LEAST_AREA = 4
 
@@ -125,18 +126,29 @@ def _look(scan: Scan, predict: Predict, types: Sequence[str], factor: float, tur
         [[0, 1, 0], [-1, 0, height]],
     ]
     to_scan = np.array(unturn[turns]) * [[scan.width / width], [scan.height / height]] - [0, 0, 0.5]
+    grain = _grain_of(image)
     areas = [
         (name, geometry.transform(outline, to_scan))
         for index, name in enumerate(types)
-        if name in maps.AREAS
+        if name in maps.AREAS and not grain
         for outline in _outlines(output[maps.FIRST_TYPE + index])
     ]
-    lines = _with_ink(trace(output, np.isin(types, maps.AREAS)), image)
+    lines = _with_ink(trace(output, np.isin(types, maps.AREAS)), image, grain)
     return Finds([line.mapped(to_scan) for line in lines], areas)
 
 
-def _with_ink(lines: list[FoundLine], image: Array) -> list[FoundLine]:
-    """The empty rules of lined paper can pass for faded lines, but no strokes stand on them."""
+def _grain_of(image: Array) -> float:
+    """The spread of the detail, if that is nearly all grain, else 0. Ink is one-sided, and pictures are uneven."""
+    half = np.ascontiguousarray(image[::2, ::2])
+    detail = half - cv2.blur(half, (15, 15))
+    spread = float(detail.std()) + 1e-6
+    squares = np.square(detail / spread)
+    is_grain = (squares * detail).mean() < _GRAIN_SKEW * spread and np.square(squares).mean() < _GRAIN_KURTOSIS
+    return spread if is_grain else 0.0
+
+
+def _with_ink(lines: list[FoundLine], image: Array, grain: float) -> list[FoundLine]:
+    """The empty rules of lined paper can pass for faded lines, and so can coarse grain, but neither has strokes."""
     if not lines:
         return lines
     heights = np.array([0.1, 0.25, 0.4])[:, None, None]
@@ -147,7 +159,7 @@ def _with_ink(lines: list[FoundLine], image: Array) -> list[FoundLine]:
     ]
     x, y = np.clip(tracks, 0, np.array(image.shape[::-1]) - 1).astype(int).transpose(3, 0, 1, 2)
     contrasts = image[y, x].std(axis=2).max(axis=1)
-    least = _LEAST_CONTRAST * np.percentile(contrasts, 80)
+    least = max(_LEAST_CONTRAST * np.percentile(contrasts, 80), _ABOVE_GRAIN * grain)
     return [line for line, contrast in zip(lines, contrasts, strict=True) if contrast >= least]
 
 

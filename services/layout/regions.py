@@ -14,7 +14,7 @@ from oakgall_services.layout.ridges import FoundLine
 from oakgall_services.layout.tables import find_table
 
 _ASIDES = ("margin", "heading", "numbering", "drop_capital")
-_SURE_OF_TYPE, _MAY_BE_NUMBER, _ASIDE_PRIOR = 0.85, 0.08, 4
+_SURE_OF_TYPE, _MAY_BE_NUMBER, _ASIDE_PRIOR = 0.55, 0.08, 4
 _LINES_OF_TEXT = 8
 # Against the chief block of text.
 _CLOSER, _NARROWER = 0.7, 0.7

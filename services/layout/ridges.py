@@ -13,15 +13,14 @@ from oakgall_services.layout import maps
 
 # A ridge holds together down to the first level. Where that tangles it with a neighbour, the next is tried.
 _LEVELS = (0.12, 0.2, 0.3, 0.4, 0.5, 0.6)
-_CREST, _GAP_WEIGHT = 0.3, 1.0
+_CREST, _GAP_WEIGHT = 0.3, 1.3
 # In line heights: how far a ridge's points may scatter about its baseline.
 _THICKEST = 0.25
 _LEAST_PIXELS, _SHORTEST = 5, 0.3
 # A weak ridge of many line heights is no accident, but faded ink or a script that the network hardly knows.
-_SHORT_AND_LONG, _SURE = (4, 8), (0.54, 0.42)
-# The ridge of a figure or a word is never as strong as a line's. It is believed where such are to be expected.
+_SHORT_AND_LONG, _SURE = (4, 8), (0.56, 0.42)
+# The ridge of a figure is never as strong as a line's. It is believed where figures are to be expected.
 _SURE_IF_SHORT, _EXPECTS_SHORT = 0.38, 0.8
-_SHORT_TYPES = [*maps.FIGURE_TYPES, maps.TYPES.index("margin")]
 # A ridge fades out before the writing does, by about this many line heights.
 _SHORTFALL = 0.12
 
@@ -124,6 +123,6 @@ def _is_believed(line: FoundLine, strength: float) -> bool:
     extent = line.length / line.size - 2 * _SHORTFALL
     if extent < _SHORTEST:
         return False
-    if line.type_chances[_SHORT_TYPES].sum() >= _EXPECTS_SHORT:
+    if line.type_chances[maps.FIGURE_TYPES].sum() >= _EXPECTS_SHORT:
         return strength >= _SURE_IF_SHORT
     return bool(strength >= np.interp(extent, _SHORT_AND_LONG, _SURE))
