@@ -34,7 +34,7 @@ def test_an_edition_with_its_own_line_breaks_lands_on_the_pages_lines(letter, re
 
 def test_what_does_not_fit_is_flagged(letter):
     foreword = "Editor's foreword, which stands on no page of this manuscript."
-    page = aligned(letter, f"{foreword} {letter.text.replace('mortar', 'bucket').replace('rain ', '')}")
+    page = aligned(letter, f"{foreword} {letter.text.replace('mortar', 'bucket').replace(' rain ', ' ')}")
     assert misfits(page) == [("bucket.", "differs"), ("rain", "missing")]
     assert list(page.alignment.unplaced) == [foreword]
 

@@ -126,9 +126,10 @@ def test_bad_requests_name_their_cause(recipes, rest, params, status, cause):
 def test_a_box_finds_the_same_word(recipes):
     box = box_around(word_in(recipes.page(recipes.ids["one.jpg"]), "ounces"))
     hits = recipes.hits(page_id=recipes.ids["one.jpg"], box=",".join(map(str, box.values())), limit=3)
-    assert is_on(hits[0]["box"], box)
-    other = box_around(word_in(recipes.page(recipes.ids["two.jpg"]), "ounces"))
-    assert any(hit["page_name"] == "two.jpg" and is_on(hit["box"], other) for hit in hits)
+    # In one font, the word on the other page is as like the example as the example itself.
+    best = {hit["page_name"]: hit["box"] for hit in hits[:2]}
+    assert is_on(best["one.jpg"], box)
+    assert is_on(best["two.jpg"], box_around(word_in(recipes.page(recipes.ids["two.jpg"]), "ounces")))
     assert "outside" in recipes.get("/search", 400, page_id=recipes.ids["one.jpg"], box="5000,5000,50,50")["detail"]
 
 
