@@ -30,4 +30,5 @@ $pip uninstall --yes pip setuptools
 cd "$packages"
 rm -rf cv2/data numpy/f2py numpy/_core/include onnxruntime/transformers onnxruntime/capi/libonnxruntime.so* \
   PIL/_avif.* pillow.libs/libavif*
+find numpy cv2 -name '*.pyi' -delete
 find numpy -type d -name tests -prune -exec rm -r {} +
