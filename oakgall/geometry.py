@@ -36,10 +36,10 @@ def length_of(polyline: Array) -> float:
     return float(distances_along(polyline)[-1])
 
 
-def resample(polyline: Array, count: int) -> Array:
-    """Evenly spaced points from one end to the other."""
+def resample(polyline: Array, count: int, longest: float = np.inf) -> Array:
+    """Evenly spaced points from one end to the other, or only as far along as `longest`."""
     along = distances_along(polyline)
-    at, points = np.arange(count) * (along[-1] / max(1, count - 1)), np.empty((count, 2))
+    at, points = np.arange(count) * (min(along[-1], longest) / max(1, count - 1)), np.empty((count, 2))
     points[:, 0], points[:, 1] = np.interp(at, along, polyline[:, 0]), np.interp(at, along, polyline[:, 1])
     return points
 

@@ -99,16 +99,12 @@ def _note(page: TrainingPage, angle: float, random: np.random.Generator) -> _Vie
     is_figure = page.types[first] in maps.FIGURE_TYPES
     own = slice(first, first + (1 if is_figure else int(random.integers(1, 5))))
     longest = random.uniform(2, 8) * STORED_SIZE
-    starts = []
-    for line in page.baselines[own]:
-        along = geometry.distances_along(line)
-        at = np.linspace(0, min(longest, along[-1]), len(line))
-        starts.append(np.column_stack([np.interp(at, along, axis) for axis in line.T]))
+    starts = np.array([geometry.resample(line, len(line), longest) for line in page.baselines[own]])
     kind = page.types[first] if page.types[first] == maps.TYPES.index("numbering") else UNKNOWN_TYPE
     kinds = np.full(len(starts), kind if is_figure else maps.TYPES.index("margin"))
     turn = random.choice([0, 90, 270, random.uniform(-50, 50)], p=(0.9, 0, 0, 0.1) if is_figure else _NOTE_TURNS)
     affine = _affine(starts[0].mean(axis=0), angle + turn, np.exp(random.normal(-0.2, 0.25)), _NOTE_SIDE, random)
-    note = _view(replace(page, baselines=np.array(starts), extents=page.extents[own], types=kinds), affine, _NOTE_SIDE)
+    note = _view(replace(page, baselines=starts, extents=page.extents[own], types=kinds), affine, _NOTE_SIDE)
     is_whole = ((note.baselines > 12) & (note.baselines < _NOTE_SIDE - 12)).all(axis=(1, 2))
     return _View(note.image, note.baselines[is_whole], note.extents[is_whole], note.types[is_whole])
 
