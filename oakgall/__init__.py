@@ -1,6 +1,7 @@
 """Oakgall reads historical documents: what is written, when, and by whom."""
 
 import importlib
+import os
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -8,6 +9,9 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = ["Reader", "__version__", "analyze"]
+
+# As it loads, ONNX Runtime would store an identifier of the machine and report to its makers.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 
 def __getattr__(name: str) -> object:
