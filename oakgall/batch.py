@@ -15,7 +15,7 @@ from oakgall.formats.reading import read_layout
 from oakgall.intake import SUFFIXES, Document
 from oakgall.library import Reader
 from oakgall.outputs import OutputFolder
-from oakgall.parallel import in_parallel
+from oakgall.parallel import in_parallel, in_processes
 from oakgall.scan import Scan
 from oakgall.sources import FileSource, ManifestSource, Source, files_in, is_url
 from oakgall.v1.page_pb2 import Page
@@ -61,10 +61,12 @@ class Batch:
                 self._add(location)
         self.page_count = sum(each.source.page_count for each in self._inputs.values())
 
-    def run(self, threads: int) -> Iterator[None]:
+    def run(self, jobs: int) -> Iterator[None]:
         """Yields after each page."""
-        pages = ((each, index) for each in self._inputs.values() for index in range(each.source.page_count))
-        outcomes = in_parallel(self._read_page, pages, threads)
+        pages = [(each, index) for each in self._inputs.values() for index in range(each.source.page_count)]
+        # Processes cannot share the connections that a manifest holds open.
+        is_local = all(isinstance(each.source, FileSource) for each in self._inputs.values())
+        outcomes = (in_processes if is_local else in_parallel)(self._read_page, pages, jobs)
         for each in self._inputs.values():
             own = []
             for number, outcome in enumerate(itertools.islice(outcomes, each.source.page_count), 1):

@@ -3,7 +3,9 @@
 import json
 import os
 import re
+import sys
 
+import psutil
 import pytest
 from PIL import Image
 
@@ -12,7 +14,7 @@ from oakgall.batch import Batch
 from oakgall.formats.catalogue import FORMATS
 from oakgall.formats.jsondata import to_data
 from tests.support.pages import book, cer, numbered, shared, without_times
-from tests.support.processes import cli
+from tests.support.processes import OAKGALL, Process, cli, until
 
 
 def put(folder, files):
@@ -79,6 +81,39 @@ def test_layout_from_keeps_the_lines_and_replaces_their_text(tmp_path, letter):
 def test_a_wrong_flag_fails_before_anything_is_written(tmp_path, flags, cause):
     assert cause in cli("run", put(tmp_path, {"a.png": numbered(0)}), "-o", tmp_path / "out", *flags, fails=True).stderr
     assert not (tmp_path / "out").exists()
+
+
+def test_a_run_leaves_no_telemetry_behind(tmp_path, letter, monkeypatch):
+    for name in ("ORT_DISABLE_TELEMETRY", "XDG_CACHE_HOME", "CI"):
+        monkeypatch.delenv(name, raising=False)
+    home = put(tmp_path / "home", {"a.jpg": letter.jpeg})
+    cli("run", home, "-o", tmp_path / "out", "--stages", "layout", env={"HOME": home})
+    assert listing(home) == ["a.jpg"]
+
+
+def test_workers_give_what_one_process_gives_and_own_their_files(tmp_path, letter):
+    scans = put(tmp_path / "in", {"a.jpg": letter.jpeg, "b.tif": book([Image.fromarray(letter.pixels)] * 2)})
+    results = []
+    for jobs in (2, 1):
+        cli("run", scans, "-o", tmp_path / "out", "--stages", "htr", "--jobs", jobs)
+        results.append([without_times(page) for name in "ab" for page in pages_in(tmp_path / "out" / f"{name}.json")])
+    assert len(results[0]) == 3
+    assert results[0] == results[1]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere the workers are threads")
+@pytest.mark.parametrize("victim", ["parent", "worker"])
+def test_no_worker_outlives_a_killed_run(tmp_path, letter, victim):
+    scans = put(tmp_path / "in", {f"{number}.jpg": letter.jpeg for number in range(200)})
+    process = Process([*OAKGALL, "run", scans, "-o", tmp_path / "out", "--jobs", 2], tmp_path / "log")
+    process.wait_for(lambda: list(tmp_path.glob("out/*.json")))
+    parent = psutil.Process(process.popen.pid)
+    workers = parent.children()
+    assert len(workers) == 2
+    (parent if victim == "parent" else workers[0]).kill()
+    assert process.popen.wait(60)
+    until(lambda: not any(each.is_running() and each.status() != psutil.STATUS_ZOMBIE for each in workers))
+    assert victim == "parent" or "a worker was killed" in process.log.read_text()
 
 
 def test_a_file_of_several_pages_gives_one_json_and_numbered_xml(tmp_path):

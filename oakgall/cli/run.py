@@ -70,7 +70,10 @@ def run(
         )
     batch = Batch(reader, inputs, output, wanted, layout_from, complain, text_from)
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    with Progress(*columns, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as progress:
+    # Without a thread that refreshes the bar, the batch may fork.
+    with Progress(
+        *columns, console=Console(stderr=True), auto_refresh=False, transient=True, disable=not sys.stderr.isatty()
+    ) as progress:
         for _ in progress.track(batch.run(threads), batch.page_count, description="Reading"):
             pass
     failures = f"; {batch.failures} failed" if batch.failures else ""
