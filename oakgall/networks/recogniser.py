@@ -5,9 +5,15 @@ from torch import Tensor, nn
 
 from oakgall.networks.layers import Residual, stroke_layers
 
+# More channels tell letters apart no better.
+_CHANNELS_A_LOOK = 128
+
 
 class Recogniser(nn.Module):
-    """Strips (n, 1, 48, width) to CTC logits (n, width / 4, symbols + marks)."""
+    """Strips (n, 1, 48, width) to (n, width / 4, symbols + marks + looks).
+
+    After the logits come a frame's looks, in two halves: what it means in its context, and its bare strokes.
+    """
 
     def __init__(self, symbols: int, width: int = 256, blocks: int = 8, marks: int = 0) -> None:
         super().__init__()
@@ -17,14 +23,13 @@ class Recogniser(nn.Module):
         self.marks = nn.Conv2d(width, marks, 1) if marks else None
 
     def forward(self, strips: Tensor) -> Tensor:
-        return self.read(self.context(self.strokes(strips)))
+        strokes = self.strokes(strips)
+        features = self.letters[0](self.context(strokes))
+        return self.read(features, *(each[:, :_CHANNELS_A_LOOK] for each in (features, strokes)))
 
-    def read(self, context: Tensor) -> Tensor:
-        features = self.letters[0](context)
-        logits: Tensor = self.letters[1](features)
-        if self.marks:
-            logits = torch.cat([logits, self.marks(features)], 1)
-        return logits.squeeze(2).transpose(1, 2)
+    def read(self, features: Tensor, *looks: Tensor) -> Tensor:
+        marks = [self.marks(features)] if self.marks else []
+        return torch.cat([self.letters[1](features), *marks, *looks], 1).squeeze(2).transpose(1, 2)
 
 
 def _context_block(width: int) -> Residual:

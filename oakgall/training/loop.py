@@ -27,7 +27,7 @@ _MOST_SECONDS_BETWEEN_CHECKS = 420
 _WARM_UP_STEPS = 100
 # Fine-tuning on a few pages forgets at the full rate; a run this long has time to recover from it.
 _MINUTES_FOR_FULL_RATE = 60
-_GENTLE_RATE = 2.5e-4
+_GENTLE_RATE = 2e-4
 
 log = logging.getLogger(__name__)
 

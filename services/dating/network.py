@@ -1,6 +1,5 @@
 """The dating networks. Both take patches of bare ink, as (n, 1, 48, width)."""
 
-import torch
 from torch import Tensor, nn
 
 from oakgall.networks.layers import conv, stroke_layers
@@ -15,8 +14,7 @@ class LetterformNetwork(Recogniser):
 
     def forward(self, strips: Tensor) -> Tensor:
         shapes = self.context[:_SHAPE_BLOCKS](self.strokes(strips))
-        logits = self.read(self.context[_SHAPE_BLOCKS:](shapes))
-        return torch.cat([logits, shapes.squeeze(2).transpose(1, 2)], 2)
+        return self.read(self.letters[0](self.context[_SHAPE_BLOCKS:](shapes)), shapes)
 
 
 class PatchNetwork(nn.Module):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
@@ -33,14 +34,20 @@ class _Drawn:
         return sum(width for _, width in self.pieces)
 
 
-def batches(lines: Sequence[TrainingLine], alphabet: Alphabet, random: np.random.Generator) -> Iterator[Batch]:
-    """Images, the symbols of all texts, frames and symbols in each line, and each frame's marks."""
+def batches(
+    lines: Sequence[TrainingLine], splices: Iterator[TrainingLine], alphabet: Alphabet, random: np.random.Generator
+) -> Iterator[Batch]:
+    """Images, the symbols of all texts, frames and symbols in each line, and each frame's marks.
+
+    As long as there are splices, they are half of the lines.
+    """
     weights = sampling_weights([line.sample for line in lines])
     count = min(_LINES_SORTED_TOGETHER, 4 * len(lines))
     # With few lines, more steps gain more than larger ones.
     columns = min(_COLUMNS_A_BATCH, max(_COLUMNS_A_BATCH // 2, 20 * len(lines)))
     while True:
-        chosen = [lines[index] for index in random.choice(len(weights), count, p=weights)]
+        chosen = list(islice(splices, count // 2))
+        chosen += [lines[index] for index in random.choice(len(weights), count - len(chosen), p=weights)]
         drawn, groups = sorted(_draw(chosen, random), key=lambda each: -each.width), []
         while drawn:
             size = min(64, max(2, columns // (-(-drawn[0].width // WIDTH_STEP) * WIDTH_STEP)))

@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Sequence
+from dataclasses import replace
 from heapq import nlargest
 from pathlib import Path
 from typing import Literal
@@ -20,6 +21,7 @@ from oakgall_services.htr.alternatives import readings_of
 from oakgall_services.htr.decoding import AUTO, DEFAULT_WEIGHT, Decoder, ReadWord
 from oakgall_services.htr.glances import Glance, best_glances
 from oakgall_services.htr.lattice import lattice_of
+from oakgall_services.htr.likeness import after_voting
 from oakgall_services.htr.ngrams import load_models
 
 UNKNOWN_SCRIPT = "the writing seems to be in a script that this model was not trained on; do not rely on the text"
@@ -36,6 +38,8 @@ class CtcOptions(Options):
     """
     language_weight: float = Field(default=DEFAULT_WEIGHT, ge=0, le=2)
     """How much the language model counts against the image."""
+    compare_letters: bool = True
+    """Read a doubtful letter with the help of those that look like it in the other lines of the page or request."""
     lattice: bool = False
     """Also return each line's likely letters with their probabilities, as a search index needs them."""
     alternatives: int = Field(default=0, ge=0, le=10)
@@ -57,8 +61,11 @@ class CtcEngine(NetworkEngine[CtcOptions], LineRecogniser[CtcOptions]):
         self.right_to_left = self.model.config.settings.get("right_to_left", False)
 
     def read(self, lines: Sequence[PlacedLine], options: CtcOptions) -> Readings:
-        glances = best_glances(lines, self.network, len(self.decoder.alphabet))
+        glances = best_glances(lines, self.network, self.model.config)
         log_chances = [each.log_chances for each in glances]
+        if options.compare_letters:
+            log_chances = after_voting(log_chances, [each.looks for each in glances])
+            glances = [replace(glance, log_chances=own) for glance, own in zip(glances, log_chances, strict=True)]
         if options.decoder == "greedy":
             words, language = self.decoder.greedy(log_chances), self.decoder.likeliest_language(log_chances)
         else:

@@ -11,6 +11,7 @@ import numpy as np
 from oakgall import logistic, strips
 from oakgall.backends import Network
 from oakgall.geometry import Array
+from oakgall.models import ModelConfig
 from oakgall.recognition import PlacedLine
 from oakgall_services.htr.alphabet import COLUMNS_A_FRAME
 from oakgall_services.htr.decoding import letter_frames, log_chances_of
@@ -30,8 +31,9 @@ class Glance:
 
     line: PlacedLine
     log_chances: Array
-    # No columns if the model has no marks.
+    # No columns in these if the model has none.
     marks: Array
+    looks: Array
 
     def chance_of(self, mark: int, frames: slice = slice(None)) -> float | None:
         logits = self.marks[frames]
@@ -42,21 +44,27 @@ class Glance:
         return float(-self.log_chances.max(axis=1).sum() - worth * len(letter_frames(self.log_chances.argmax(axis=1))))
 
 
-def best_glances(lines: Sequence[PlacedLine], network: Network, symbols: int) -> list[Glance]:
-    glances = _glances(lines, network, symbols)
+def parts_of(output: Array, columns: int, config: ModelConfig) -> tuple[Array, Array, Array]:
+    """The log probabilities, marks and looks of a strip of that many columns."""
+    own, symbols = output[0, : -(-columns // COLUMNS_A_FRAME)], config.network["symbols"]
+    logits, marks, looks = np.split(own, [symbols, symbols + config.network.get("marks", 0)], axis=1)
+    return log_chances_of(logits / config.settings.get("temperature", 1)), marks.copy(), looks.copy()
+
+
+def best_glances(lines: Sequence[PlacedLine], network: Network, config: ModelConfig) -> list[Glance]:
+    glances = _glances(lines, network, config)
     resized = {index: line for index, glance in enumerate(glances) if (line := _resized(glance))}
-    for index, second in zip(resized, _glances(list(resized.values()), network, symbols), strict=True):
+    for index, second in zip(resized, _glances(list(resized.values()), network, config), strict=True):
         glances[index] = min(glances[index], second, key=lambda each: each.doubt(_LETTER_WORTH))
     return glances
 
 
-def _glances(lines: Sequence[PlacedLine], network: Network, symbols: int) -> list[Glance]:
+def _glances(lines: Sequence[PlacedLine], network: Network, config: ModelConfig) -> list[Glance]:
     padded = network.map(strips.to_batch([strips.cut(each.scan, each.placement)], network.width_step) for each in lines)
-    glances = []
-    for line, output in zip(lines, padded, strict=True):
-        own = output[0, : -(-line.placement.width // COLUMNS_A_FRAME)]
-        glances.append(Glance(line, log_chances_of(own[:, :symbols]), own[:, symbols:].copy()))
-    return glances
+    return [
+        Glance(line, *parts_of(output, line.placement.width, config))
+        for line, output in zip(lines, padded, strict=True)
+    ]
 
 
 def _resized(glance: Glance) -> PlacedLine | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 from itertools import groupby
 from pathlib import Path
 from typing import Literal
@@ -26,13 +27,17 @@ from oakgall.training.recipe import Batch, Recipe
 from oakgall_services.htr import confidence
 from oakgall_services.htr.alphabet import BLANK, COLUMNS_A_FRAME, IS_FOREIGN, MARKS, Alphabet, extend, training_text
 from oakgall_services.htr.batches import UNKNOWN, WIDTH_STEP, batches
-from oakgall_services.htr.decoding import Decoder, letter_frames, log_chances_of
+from oakgall_services.htr.decoding import Decoder, letter_frames
+from oakgall_services.htr.glances import parts_of
+from oakgall_services.htr.likeness import after_voting
 from oakgall_services.htr.ngrams import SUFFIX, load_models
+from oakgall_services.htr.splices import Cut, cuts_in, spliced
 
 _WIDEST = 2400
 _MISLABELLED_NATS, _SHORT_LINE = 3.5, 8
 _PAGES_TO_SPLIT_BY_PAGE = 20
 _FEW_LINES, _UNKNOWN_SCRIPT_ERROR = 500, 70
+_FEW_LINES_TEMPERATURE = 1.3
 
 
 class HtrRecipe(Recipe):
@@ -60,6 +65,8 @@ class HtrRecipe(Recipe):
         self.config.settings["right_to_left"] = is_right_to_left("".join(texts[:: 1 + len(texts) // 500]))
         if {PRINTED, HANDWRITTEN} <= {line.sample.production for line in self.training}:
             self.config.network["marks"] = len(MARKS)
+        # A network that knows its few lines by heart is too sure of itself for the language model to correct it.
+        self.config.settings["temperature"] = _FEW_LINES_TEMPERATURE if len(self.training) < _FEW_LINES else 1
         self.network = Recogniser(**self.config.network)
         self.noise = 50 / sum(len(line.text) for line in self.validation) ** 0.5
 
@@ -69,7 +76,15 @@ class HtrRecipe(Recipe):
         return "little" if len(self.training) < _FEW_LINES else "some"
 
     def batches(self, random: np.random.Generator) -> Iterator[Batch]:
-        return batches(self.training, self.alphabet, random)
+        splices = spliced(self.training, self._cuts, random) if any(self._cuts) else iter(())
+        return batches(self.training, splices, self.alphabet, random)
+
+    @cached_property
+    def _cuts(self) -> list[list[Cut]]:
+        """Where the starting weights can part each line, if there are few. Untrained ones find next to nothing."""
+        self.network.eval()
+        lines = self.training if len(self.training) < _FEW_LINES else []
+        return [cuts_in(line, self._parts(line, self.predict)[0].argmax(axis=1), self.alphabet) for line in lines]
 
     def loss(self, output: Tensor, *targets: Tensor) -> Tensor:
         symbols, frames, lengths, marks = targets
@@ -80,15 +95,16 @@ class HtrRecipe(Recipe):
         is_kept = (rates < (5 * rates.median()).clamp(min=_MISLABELLED_NATS)) | (lengths == 0)
         is_kept &= marks[:, 0, IS_FOREIGN] != 1
         loss = losses[is_kept].sum() / lengths[is_kept].sum().clamp(min=_SHORT_LINE)
-        if output.shape[2] == len(self.alphabet):
+        if not self.config.network.get("marks"):
             return loss
-        wrong = functional.binary_cross_entropy_with_logits(output[..., -len(MARKS) :], marks, reduction="none")
+        logits = output.narrow(2, len(self.alphabet), len(MARKS))
+        wrong = functional.binary_cross_entropy_with_logits(logits, marks, reduction="none")
         return loss + 0.5 * (wrong * (marks != UNKNOWN)).mean()
 
     def validate(self, predict: Predict) -> float:
         errors = 0
         for line in self.validation:
-            best = _logits(line, predict, len(self.alphabet)).argmax(axis=1)
+            best = self._parts(line, predict)[0].argmax(axis=1)
             errors += Levenshtein.distance(best[letter_frames(best)].tolist(), self.alphabet.encode(line.text))
         return 100 * errors / sum(len(line.text) for line in self.validation)
 
@@ -100,8 +116,8 @@ class HtrRecipe(Recipe):
         signs, is_right = list[Array](), list[bool]()
         for _, group in groupby(self.calibration or self.validation, key=lambda line: line.sample):
             lines = list(group)
-            outputs = [log_chances_of(_logits(line, self.predict, len(self.alphabet))) for line in lines]
-            readings, language = decoder.decode(outputs)
+            log_chances, _, looks = zip(*(self._parts(line, self.predict) for line in lines), strict=True)
+            readings, language = decoder.decode(after_voting(log_chances, looks))
             signs += decoder.signs(readings, language)
             for line, read in zip(lines, readings, strict=True):
                 edits = Levenshtein.editops([word.text for word in read], line.text.split())
@@ -111,10 +127,8 @@ class HtrRecipe(Recipe):
             self.config.settings["confidence"] = weights
             self.config.settings.pop("calibration", None)
 
-
-def _logits(line: TrainingLine, predict: Predict, symbols: int) -> Array:
-    logits: Array = predict(strips.to_batch([line.strip], WIDTH_STEP))[0]
-    return logits[: -(-line.strip.shape[1] // COLUMNS_A_FRAME), :symbols]
+    def _parts(self, line: TrainingLine, predict: Predict) -> tuple[Array, Array, Array]:
+        return parts_of(predict(strips.to_batch([line.strip], WIDTH_STEP)), line.strip.shape[1], self.config)
 
 
 def _split(lines: list[TrainingLine]) -> tuple[list[TrainingLine], list[TrainingLine], list[TrainingLine]]:
