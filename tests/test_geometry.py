@@ -67,6 +67,11 @@ def test_the_reading_order_is_the_same_however_the_page_is_turned(angle, random)
     assert [block.type for block in blocks] == ["numbering", *["main"] * 4, "margin"]
 
 
+def test_the_numbers_of_a_list_are_read_with_their_items():
+    wanted = [line for pair in zip(column(60, 90, 100, 6), column(120, 700, 100, 6), strict=True) for line in pair]
+    assert [id(line) for block in blocks_of(wanted[::-1]) for line in block.lines] == list(map(id, wanted))
+
+
 def test_a_letters_date_comes_before_its_greeting_and_pieces_of_a_line_stay_together():
     wanted = [
         found(600, 900, 100),

@@ -12,6 +12,8 @@ from oakgall_services.layout.ridges import FoundLine, usual_size
 # In line heights: the distance at which lines still belong together, and how far one may reach into a gutter.
 _REACH, _OVERHANG = 2.4, 0.6
 _LINES_A_COLUMN = 4
+# In line heights. Narrower writing is the numbers or bullets of a list, and each is read with its item.
+_NARROWEST_COLUMN = 2.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,11 +100,11 @@ class Frame:
             yield from self.columns(part)
 
     def _is_gutter(self, band: Array, gutter: float, is_clear: bool) -> bool:
-        before, after = (
-            self.depth[band[self.core_right[band] <= gutter]],
-            self.depth[band[self.core_right[band] > gutter]],
-        )
+        is_before = self.core_right[band] <= gutter
+        before, after = self.depth[band[is_before]], self.depth[band[~is_before]]
         if min(len(before), len(after)) < (1 if is_clear and len(band) > _LINES_A_COLUMN else _LINES_A_COLUMN):
+            return False
+        if np.median(self.length[band[is_before]]) < _NARROWEST_COLUMN * self.size:
             return False
         return bool(before.min() < after.max() + self.size and after.min() < before.max() + self.size)
 
