@@ -17,6 +17,7 @@ UNKNOWN_TYPE = -1
 _CROP = 320
 _SUBPIXEL_BITS = 4
 _TURN_CHANCES = (0.7, 0.13, 0.06, 0.06, 0.05)
+_BILEVEL_SHARE = 0.15
 _NOTE_SHARE, _NOTE_SIDE, _NOTE_TURNS = 0.5, 224, (0.5, 0.2, 0.12, 0.18)
 
 
@@ -136,6 +137,9 @@ def _with_note(view: _View, note: _View, random: np.random.Generator) -> _View:
 
 def _vary(view: _View, angle: float, random: np.random.Generator) -> Array:
     image = view.image
+    if random.random() < _BILEVEL_SHARE:
+        # Black-and-white scans have white paper, strokes of one shade, and no hairlines.
+        image = np.clip((image - random.uniform(0.3, 0.8)) * random.uniform(1.5, 4), 0, 2)
     if random.random() < 0.12:
         # Ruled paper, which must give no lines where nothing is written on it.
         y, x = np.ogrid[:_CROP, :_CROP]
