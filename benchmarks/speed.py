@@ -74,10 +74,19 @@ def compare(scratch: Path, kinds: Sequence[str], chosen: Sequence[str]) -> None:
             if {"library", "REST"} <= {*chosen}:
                 ratio = timings[kind, "REST"].cpu_seconds / timings[kind, "library"].cpu_seconds
                 print(f"  REST against library: {ratio - 1:+.0%} CPU")
-    if ("ten times as many", "library") in timings:
-        alone = apart(interfaces.library, usual * 3, 1)
-        report("usual pages, library, one core", alone, 3 * len(usual))
-        print(f"two cores against one: {10 / 3 * alone.seconds / timings['ten times as many', 'library'].seconds:.2f}")
+
+
+def two_cores_against_one(files: Sequence[Path]) -> None:
+    allowed = sorted(os.sched_getaffinity(0))
+    for name, way in (("CLI", interfaces.command_line), ("library", partial(apart, interfaces.library))):
+        seconds = []
+        for count in (1, 2):
+            os.sched_setaffinity(0, allowed[:count])
+            timing = way(files, count)
+            report(f"{name} on {count} of the cores", timing, len(files))
+            seconds.append(timing.seconds)
+        print(f"  two cores against one: {seconds[0] / seconds[1]:.2f}")
+    os.sched_setaffinity(0, allowed)
 
 
 def main() -> None:
@@ -93,6 +102,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         apart(make_inputs, arguments.folder, arguments.every, Path(name))
         compare(Path(name), arguments.inputs, arguments.interfaces)
+        if "ten times as many" in arguments.inputs:
+            two_cores_against_one(sorted(Path(name, "ten times as many").iterdir()))
         if arguments.kraken:
             beside_kraken(
                 arguments.kraken, sorted(arguments.folder.rglob("*.jpg"))[:: arguments.kraken_every], Path(name)
