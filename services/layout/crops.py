@@ -82,12 +82,12 @@ def _affine(centre: Array, angle: float, zoom: float, side: int, random: np.rand
 
 
 def _view(page: TrainingPage, affine: Array, side: int, surround: float | None = None) -> _View:
-    darkest, paper = np.percentile(page.grey[::16, ::16], (1, 70)).tolist()
+    darkest, paper = maps.shades_of(page.grey, 16)
     grey = cv2.warpAffine(page.grey, affine, (side, side), borderValue=(paper if surround is None else surround,))
     baselines = geometry.transform(page.baselines, affine)
     is_seen = (baselines.max(axis=1) > -16).all(axis=1) & (baselines.min(axis=1) < side + 16).all(axis=1)
     return _View(
-        (paper - grey.astype(np.float32)) / (max(paper - darkest, 60) / 2),
+        maps.to_input(grey, darkest, paper),
         baselines[is_seen],
         page.extents[is_seen] * np.hypot(*affine[1, :2]),
         page.types[is_seen],

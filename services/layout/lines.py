@@ -115,7 +115,7 @@ def _evidence(lines: list[FoundLine], turns: int) -> float:
 def _look(scan: Scan, predict: Predict, types: Sequence[str], factor: float, turns: int) -> Finds:
     grey = scan.scaled(factor)
     height, width = grey.shape
-    image = np.rot90(maps.to_input(grey), turns)
+    image = np.rot90(maps.to_input(grey, *maps.shades_of(grey)), turns)
     padded = np.pad(image, [(0, -side % maps.SIDE_MULTIPLE) for side in image.shape], mode="edge")
     output = predict(padded[None, None])[0, :, : -(-image.shape[0] // maps.STRIDE), : -(-image.shape[1] // maps.STRIDE)]
     # Pixel edges, not centres, so that turning and scaling are plain products.

@@ -19,7 +19,12 @@ FIGURE_TYPES = [TYPES.index(name) for name in ("table", "numbering")]
 AREAS = ("illustration", "stamp")
 
 
-def to_input(grey: Array) -> Array:
+def shades_of(grey: Array, step: int = 4) -> tuple[float, float]:
+    """Of the darkest ink and of the paper, judged by pixels that far apart."""
+    darkest, paper = np.percentile(grey[::step, ::step], (1, 70)).tolist()
+    return darkest, paper
+
+
+def to_input(grey: Array, darkest: float, paper: float) -> Array:
     """Ink as positive values over paper at about 0, with the page's contrast evened out."""
-    darkest, paper = np.percentile(grey[::4, ::4], (1, 70))
     return np.asarray((np.float32(paper) - grey) / np.float32(max(paper - darkest, 60) / 2), dtype=np.float32)
