@@ -4,13 +4,13 @@ import pytest
 from oakgall.bidi import mirror_line
 from oakgall_services.htr.alphabet import Alphabet, extend, training_text
 from oakgall_services.htr.alternatives import readings_of
+from oakgall_services.htr.counting import count_model
 from oakgall_services.htr.decoding import Decoder, log_chances_of
 from oakgall_services.htr.ngrams import NgramModel, code_points
+from oakgall_services.htr.scribal import scribal_lines
 
 LETTERS = extend("", ["e\u0301"])
-ENGLISH, FRENCH = (
-    NgramModel.count([text] * 20) for text in ("the hand that holds the pen", "la main qui tient la plume")
-)
+ENGLISH, FRENCH = (count_model([text] * 20) for text in ("the hand that holds the pen", "la main qui tient la plume"))
 DECODER = Decoder({"alphabet": LETTERS}, {"english": ENGLISH, "french": FRENCH})
 
 
@@ -43,18 +43,36 @@ def test_the_language_follows_the_page():
 
 
 def test_misread_letters_do_not_hand_the_page_to_the_vaguest_language():
-    vague = NgramModel.count(["".join(np.random.default_rng(0).choice([*"abcdefghijklmnopqrstuvwxyz "], 300))])
+    vague = count_model(["".join(np.random.default_rng(0).choice([*"abcdefghijklmnopqrstuvwxyz "], 300))])
     decoder = Decoder({"alphabet": LETTERS}, {"english": ENGLISH, "vague": vague})
     assert decoder.likeliest_language([frames(*"the hand zqx holds wvk pen jyb")]) == "english"
 
 
 @pytest.mark.parametrize("history", ["", "the h", "pen pen", "xq"])
-def test_the_next_letters_probabilities_add_up_to_one(history):
+@pytest.mark.parametrize("entries", [100, 1000])
+def test_the_next_letters_probabilities_add_up_to_one(history, entries):
+    model = count_model(["the hand that holds the pen"] * 20, ["the hen had ten pens", "a pale land"], entries)
     letters = np.unique(code_points("the hand that holds the pen\n"))
-    contexts = ENGLISH.line_starts(len(letters))
+    contexts = model.line_starts(len(letters))
     for letter in code_points(history):
-        _, contexts = ENGLISH.step(contexts, np.full(len(letters), letter))
-    assert np.exp(-ENGLISH.step(contexts, letters)[0]).sum() == pytest.approx(1, abs=0.08)
+        _, contexts = model.step(contexts, np.full(len(letters), letter))
+    assert np.exp(-model.step(contexts, letters)[0]).sum() == pytest.approx(1, abs=0.08)
+    assert len(model.keys) <= entries
+
+
+def test_transcriptions_outweigh_twice_as_much_other_text():
+    model = count_model(["the olde hand"] * 20, ["the old hand"] * 40)
+    assert model.mean_cost("the olde hand") < model.mean_cost("the old hand")
+
+
+def test_an_edition_teaches_the_abbreviations_and_spellings_of_manuscripts():
+    edition = "[12] Verba justorum et vitae perpetuae, quod est donum. " * 300
+    lines = [training_text(line) for line in scribal_lines(edition)]
+    assert {"Uerba", "iustorum", "iustoꝵ", "et", "⁊", "uite", "ꝑpetue", "qđ", "donu\u0303"} <= {
+        *" ".join(lines).split()
+    }
+    assert not set("vVj[]12,") & set("".join(lines))
+    assert max(map(len, lines)) <= 70
 
 
 def test_editorial_marks_are_not_taught():
@@ -64,8 +82,8 @@ def test_editorial_marks_are_not_taught():
 
 def test_a_word_in_the_lexicon_wins_a_close_call():
     line = frames(*"to Lord", ("a", "e"), *"t")
-    model = NgramModel.count(["xyz"] * 9)
-    listed = NgramModel(model.keys, model.costs, NgramModel.count(["LORDET"]).words)
+    model = count_model(["xyz"] * 9)
+    listed = NgramModel(model.keys, model.costs, count_model(["LORDET"]).words)
     assert [texts(Decoder({"alphabet": LETTERS}, {"own": each}).decode([line])[0]) for each in (model, listed)] == [
         ["to Lordat"],
         ["to Lordet"],
@@ -73,7 +91,7 @@ def test_a_word_in_the_lexicon_wins_a_close_call():
 
 
 def test_the_language_model_does_not_pull_a_year_to_those_it_knows():
-    decoder = Decoder({"alphabet": LETTERS}, {"own": NgramModel.count(["in 1914"] * 50)})
+    decoder = Decoder({"alphabet": LETTERS}, {"own": count_model(["in 1914"] * 50)})
     line = frames(*"in 1", "7", *"14")
     line[12:14, Alphabet(LETTERS).encode("9")[0]] = -2
     assert texts(decoder.decode([line])[0]) == ["in 1714"]
@@ -83,7 +101,7 @@ def test_a_letter_that_fine_tuning_added_is_not_ruled_out():
     alphabet = Alphabet(LETTERS + "ƿ")
     line = np.full((4, len(alphabet)), -20, np.float32)
     line[range(4), alphabet.encode("hƿnd")], line[1, alphabet.encode("a")] = 0, -4
-    decoder = Decoder({"alphabet": alphabet.letters}, {"english": NgramModel.count(["hand", "hind", "nd"])})
+    decoder = Decoder({"alphabet": alphabet.letters}, {"english": count_model(["hand", "hind", "nd"])})
     assert texts(decoder.decode([line])[0]) == ["hƿnd"]
 
 

@@ -19,6 +19,10 @@ def lm(
     lexicon: Annotated[
         list[Path] | None, typer.Option(exists=True, help="A UTF-8 file of further words, such as names. Repeatable.")
     ] = None,
+    edition: Annotated[
+        list[Path] | None,
+        typer.Option(exists=True, help="An edition, to be abbreviated as a medieval scribe would. Repeatable."),
+    ] = None,
     group: Annotated[str, typer.Option(help="Only these groups of a CSV, comma-separated.")] = "",
     entries: Annotated[int, typer.Option(min=1000, help="The most n-grams to keep, at six bytes each.")] = 350_000,
     root: Root = None,
@@ -30,20 +34,24 @@ def lm(
     from oakgall.plan import names_in
     from oakgall.training.corpus import find_samples
     from oakgall_services.htr.alphabet import training_text
+    from oakgall_services.htr.counting import count_model
     from oakgall_services.htr.decoding import AUTO
-    from oakgall_services.htr.ngrams import SUFFIX, NgramModel
+    from oakgall_services.htr.ngrams import SUFFIX
+    from oakgall_services.htr.scribal import scribal_lines
 
     if name == AUTO or not re.fullmatch(r"[\w-]+", name):
         raise BadInput(f"{name!r} cannot name a language model; use letters, digits and hyphens")
     folder = Model.open(model, "htr").folder
     corpora = [path for path in texts if path.is_dir() or path.suffix.lower() in (".csv", ".tsv")]
-    found = [line for path in texts if path not in corpora for line in read_text(path).splitlines()]
+    plain = [line for path in texts if path not in corpora for line in read_text(path).splitlines()]
+    plain += [line for path in edition or [] for line in scribal_lines(read_text(path))]
+    words = [line for path in lexicon or [] for line in read_text(path).splitlines()]
+    transcribed = list[str]()
     for sample in find_samples(corpora, root):
         # Held-back pages stay out, or their scores would flatter the model.
         if sample.xml and sample.split in ("", "train") and sample.group in (names_in(group) or [sample.group]):
-            found += transcriptions_in(sample.xml.read_bytes())
-    lines = list(filter(None, map(training_text, found)))
-    if not lines:
+            transcribed += transcriptions_in(sample.xml.read_bytes())
+    transcribed, plain, words = ([*filter(None, map(training_text, each))] for each in (transcribed, plain, words))
+    if not (transcribed or plain):
         raise BadInput("the files hold no text")
-    words = [training_text(line) for path in lexicon or [] for line in read_text(path).splitlines()]
-    write_atomically(folder / f"{name}{SUFFIX}", NgramModel.count(lines + words, entries).to_bytes())
+    write_atomically(folder / f"{name}{SUFFIX}", count_model(transcribed, plain + words, entries).to_bytes())

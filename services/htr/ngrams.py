@@ -1,4 +1,4 @@
-"""A character n-gram model with Kneser-Ney smoothing, made to be looked up for many hypotheses at once.
+"""A character n-gram model, made to be looked up for many hypotheses at once.
 
 An n-gram is known only by a 32-bit hash of its NFD code points, so a model does not depend on a recogniser's alphabet.
 """
@@ -16,15 +16,14 @@ from oakgall.geometry import Array
 
 ORDER = 7
 SUFFIX = ".lm.safetensors"
-_DISCOUNT = 0.85
 # Costs are negative log probabilities, stored in one byte each.
-_STEPS_A_NAT = 16
+STEPS_A_NAT = 16
 _UNSEEN_COST = 14.0
 SEED = np.uint32(0x811C9DC5)
 
 # Shorter words say nothing, since nearly any two letters are a word somewhere.
 _LETTER = re.compile(r"[^\W\d_]|[\u0300-\u036f\u1dc0-\u1dff]")
-_WORD, _LONGEST_WORD = re.compile(f"(?:{_LETTER.pattern}){{3,}}"), 24
+WORD, _LONGEST_WORD = re.compile(f"(?:{_LETTER.pattern}){{3,}}"), 24
 
 
 def code_points(text: str) -> Array:
@@ -52,7 +51,7 @@ def hash_words(words: Sequence[str]) -> Array:
     return hashes
 
 
-def _hashes_of(letters: Array) -> Array:
+def hashes_of(letters: Array) -> Array:
     """Row k holds, for each position, the hash of the k letters that end there."""
     hashes = np.full((ORDER + 1, len(letters)), SEED)
     for length in range(1, ORDER + 1):
@@ -90,35 +89,6 @@ class NgramModel:
     def to_bytes(self) -> bytes:
         return safetensors.numpy.save({"keys": self.keys, "costs": self.costs, "words": self.words})
 
-    @classmethod
-    def count(cls, lines: Sequence[str], most_entries: int = 350_000) -> "NgramModel":
-        """The rarest long n-grams are dropped until `most_entries` are left. The text's words are the lexicon."""
-        words = {word for text in lines for word in _WORD.findall(text)}
-        hashes = _hashes_of(code_points("\n" + "\n".join(lines)))
-        grams = [np.unique(row, return_index=True, return_inverse=True, return_counts=True) for row in hashes]
-        long_counts = np.sort(np.concatenate([gram[3] for gram in grams[4:]]))[::-1]
-        room = max(0, most_entries - sum(len(gram[0]) for gram in grams[1:4]))
-        too_rare = long_counts[room] if room < len(long_counts) else 0
-        keys, chances, leftovers = [], [np.array([1 / len(grams[1][0])])], list[Array]()
-        for length in range(1, ORDER + 1):
-            unique, first, _, counts = grams[length]
-            is_kept = counts > (too_rare if length > 3 else 0)
-            if length < ORDER:
-                # Kneser-Ney: a shorter n-gram counts once for each different letter seen before it.
-                counts = np.bincount(grams[length][2][grams[length + 1][1]], minlength=len(unique)).clip(min=1)
-            context, shorter = grams[length - 1][2][first - 1], grams[length - 1][2][first]
-            own = (counts - _DISCOUNT) * is_kept / np.bincount(context, counts)[context]
-            leftovers.append(1 - np.bincount(context, own, minlength=len(grams[length - 1][0])))
-            chances.append(own + leftovers[-1][context] * chances[-1][shorter])
-            keys.append((unique, is_kept))
-        leftovers.append(np.ones(len(keys[-1][0])))
-        rows = [
-            np.column_stack(pair)[is_kept] for *pair, (_, is_kept) in zip(chances[1:], leftovers[1:], keys, strict=True)
-        ]
-        merged, order = np.unique(np.concatenate([unique[is_kept] for unique, is_kept in keys]), return_index=True)
-        costs = np.clip(np.rint(-np.log(np.vstack(rows)[order]) * _STEPS_A_NAT), 0, 255).astype(np.uint8)
-        return cls(merged, costs, np.unique(hash_words(list(words))))
-
     def knows(self, words: Array) -> Array:
         """Whether each hash is of a word in the lexicon."""
         return np.asarray(self.words.take(self.words.searchsorted(words), mode="clip") == words)
@@ -143,7 +113,7 @@ class NgramModel:
 
     def mean_cost(self, text: str, most: float = np.inf) -> float:
         """No letter counts for more than `most`."""
-        costs, backoffs = self._look_up(_hashes_of(code_points("\n" + text))[1:].T)
+        costs, backoffs = self._look_up(hashes_of(code_points("\n" + text))[1:].T)
         return float(_with_backoff(costs[1:], np.pad(backoffs[:-1, :-1], ((0, 0), (1, 0)))).clip(max=most).mean())
 
     def _look_up(self, hashes: Array) -> tuple[Array, Array]:
@@ -151,7 +121,7 @@ class NgramModel:
         order, places = hashes.argsort(axis=None), np.empty(hashes.shape, np.intp)
         places.put(order, self.keys.searchsorted(hashes.take(order)).clip(max=len(self.keys) - 1))
         is_known = self.keys.take(places) == hashes
-        found = self.costs.take(places, axis=0) * np.float32(1 / _STEPS_A_NAT)
+        found = self.costs.take(places, axis=0) * np.float32(1 / STEPS_A_NAT)
         return np.where(is_known, found[..., 0], np.float32(_UNSEEN_COST)), found[..., 1] * is_known
 
 
