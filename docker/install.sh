@@ -19,7 +19,8 @@ case $role in
   *)
     $pip uninstall --yes alembic dbos flask flask-openapi3 flask-openapi3-swagger gunicorn obstore psycopg \
       psycopg-binary sqlalchemy werkzeug jinja2 mako python-dateutil pyyaml standardwebhooks httpx httpcore anyio \
-      lxml rapidfuzz rich pygments markdown-it-py click greenlet tzdata
+      lxml rapidfuzz rich pygments markdown-it-py click greenlet tzdata croniter blinker h11 itsdangerous mdurl
+    rm -r "$packages"/onnxruntime/quantization "$packages"/onnxruntime/tools
     if [ "$role" != services ]; then
       [ -d "$packages/oakgall_services/$role" ] || { echo "unknown ROLE '$role'" >&2; exit 1; }
       find "$packages/oakgall_services" -type d -name models ! -path "*/oakgall_services/$role/*" -prune -exec rm -r {} +
@@ -28,7 +29,7 @@ case $role in
 esac
 $pip uninstall --yes pip setuptools
 cd "$packages"
-rm -rf cv2/data numpy/f2py numpy/_core/include onnxruntime/transformers onnxruntime/capi/libonnxruntime.so* \
+rm -rf cv2/data numpy/distutils numpy/f2py numpy/_core/include onnxruntime/transformers onnxruntime/capi/libonnxruntime.so* \
   PIL/_avif.* pillow.libs/libavif*
 find numpy cv2 -name '*.pyi' -delete
 find numpy -type d -name tests -prune -exec rm -r {} +
