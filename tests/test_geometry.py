@@ -83,6 +83,14 @@ def test_a_letters_date_comes_before_its_greeting_and_pieces_of_a_line_stay_toge
     assert [id(line) for block in blocks_of(wanted[::-1]) for line in block.lines] == list(map(id, wanted))
 
 
+def test_a_greeting_that_looks_like_a_note_stays_in_the_text_and_a_note_between_columns_does_not():
+    greeting, note = found(100, 260, 120, "margin"), found(495, 605, 236, "margin")
+    blocks = blocks_of([note, *column(100, 480, 200, 8), *column(620, 1000, 200, 8), greeting])
+    assert (blocks[0].type, blocks[-1].type) == ("main", "margin")
+    assert blocks[0].lines[0] is greeting
+    assert blocks[-1].lines[0] is note
+
+
 def test_columns_can_run_from_the_right():
     left, right = column(100, 480, 200, 6), column(520, 900, 200, 6)
     assert [id(block.lines[0]) for block in blocks_of(left + right, right_to_left=True)] == [

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 
 import numpy as np
 
@@ -10,14 +11,14 @@ from oakgall.scan import Scan
 from oakgall_services.layout import maps
 from oakgall_services.layout.entries import Entry, find_entries
 from oakgall_services.layout.frame import Block, Frame, frames_of
-from oakgall_services.layout.ridges import FoundLine
+from oakgall_services.layout.ridges import FoundLine, usual_size
 from oakgall_services.layout.tables import find_table
 
 _ASIDES = ("margin", "heading", "numbering", "drop_capital")
 _SURE_OF_TYPE, _MAY_BE_NUMBER, _ASIDE_PRIOR = 0.55, 0.08, 4
-_LINES_OF_TEXT = 8
+_LINES_OF_TEXT, _LINES_BELOW = 8, 4
 # Against the chief block of text.
-_CLOSER, _NARROWER = 0.7, 0.7
+_CLOSER, _NARROWER, _SMALLER = 0.7, 0.7, 0.85
 # In line heights.
 _LONGEST_NUMBER = 4
 
@@ -86,6 +87,9 @@ def _blocks(frame: Frame, types: Sequence[str], members: Array) -> list[Block]:
         ]
     text, glosses = _without_glosses(frame, np.array(running, dtype=int))
     asides += [("margin", part) for part in frame.clusters(glosses)]
+    is_text = [kind == "margin" and _stands_in_text(frame, part, text) for kind, part in asides]
+    text = np.concatenate([text, *(part for _, part in compress(asides, is_text))])
+    asides = [aside for aside, taken in zip(asides, is_text, strict=True) if not taken]
     body = [each for paragraph in _paragraphs(frame, text) for each in _by_own_type(frame, types, paragraph)]
     top = min((frame.depth[part].min() for _, part in body), default=np.inf)
     bottom = max((frame.depth[part].max() for _, part in body), default=-np.inf)
@@ -103,6 +107,15 @@ def _blocks(frame: Frame, types: Sequence[str], members: Array) -> list[Block]:
         [aside for aside, early in zip(asides, is_first, strict=True) if early == side] for side in (True, False)
     )
     return [frame.block(kind, part) for kind, part in (*first, *body, *last)]
+
+
+def _stands_in_text(frame: Frame, note: Array, text: Array) -> bool:
+    """A salutation or a date stands apart as a note does, but is of the text's size, and the text goes on below it."""
+    middle, depth = frame.middle[note].mean(), frame.depth[note].max()
+    is_below = (frame.left[text] < middle) & (middle < frame.right[text]) & (frame.depth[text] > depth)
+    return bool(
+        is_below.sum() >= _LINES_BELOW and usual_size([frame.lines[each] for each in note]) > _SMALLER * frame.size
+    )
 
 
 def _paragraphs(frame: Frame, members: Array) -> list[Array]:
