@@ -4,12 +4,15 @@ A line of Arabic or Hebrew is mirrored, except for its runs of digits and Latin 
 line back, so the same functions serve both ways.
 """
 
+import re
 import unicodedata
 from collections.abc import Sequence
 from itertools import groupby
 
 _BRACKETS = str.maketrans("()[]{}«»", ")(][}{»«")
 _RIGHT_TO_LEFT, _LEFT_TO_RIGHT, _DIGITS = ("R", "AL"), ("L",), ("EN", "AN")
+# The blocks that have right-to-left letters. Most lines have none, and need no counting.
+_MAY_RUN_LEFT = re.compile("[\u0590-\u08ff\u200f\ufb1d-\U0001efff]")
 
 
 def _count(text: str, classes: tuple[str, ...]) -> int:
@@ -17,7 +20,7 @@ def _count(text: str, classes: tuple[str, ...]) -> int:
 
 
 def is_right_to_left(text: str) -> bool:
-    return max(text, default="") >= "\u0590" and _count(text, _RIGHT_TO_LEFT) > _count(text, _LEFT_TO_RIGHT)
+    return bool(_MAY_RUN_LEFT.search(text)) and _count(text, _RIGHT_TO_LEFT) > _count(text, _LEFT_TO_RIGHT)
 
 
 def visual_order(words: Sequence[str]) -> list[int]:

@@ -37,7 +37,7 @@ class Placement:
     descent: float
     step: float
 
-    @property
+    @cached_property
     def length(self) -> float:
         return geometry.length_of(self.baseline)
 
@@ -50,7 +50,8 @@ class Placement:
         """For each column of the strip, its point on the baseline and the unit vector that points up from there."""
         points = geometry.resample(self.baseline, self.width - 2 * OVERHANG)
         # Averaged over three line heights, so that a kink in the baseline does not tear letters apart.
-        tangents: Array = cv2.blur(np.gradient(points, axis=0), (1, 3 * HEIGHT + 1), borderType=cv2.BORDER_REFLECT)
+        steps = np.ascontiguousarray(np.gradient(points.T, axis=1))
+        tangents: Array = cv2.blur(steps, (3 * HEIGHT + 1, 1), borderType=cv2.BORDER_REFLECT).T
         tangents /= np.hypot(tangents[:, :1], tangents[:, 1:]) + 1e-9
         beyond = np.arange(1, OVERHANG + 1)[:, None] * self.step
         points = np.vstack([points[0] - beyond[::-1] * tangents[0], points, points[-1] + beyond * tangents[-1]])
@@ -144,8 +145,8 @@ def cut(scan: Scan, placement: Placement, spare_rows: int = 0) -> Array:
     # remap takes no source over 32,767 pixels a side, so it gets only the line's surroundings.
     reach = np.abs(offsets).max() + 2
     last = np.array(source.shape[::-1]) - 1
-    left, top = np.clip(points.min(axis=0) - reach, 0, last).astype(int)
-    right, bottom = np.clip(points.max(axis=0) + reach, 0, last).astype(int) + 1
+    left, top = np.clip([each.min() - reach for each in points.T], 0, last).astype(int)
+    right, bottom = np.clip([each.max() + reach for each in points.T], 0, last).astype(int) + 1
     columns, rows, reaches = (
         (points - (left, top)).astype(np.float32),
         up.astype(np.float32),

@@ -24,7 +24,8 @@ from oakgall.training.recipe import Recipe, mixed_precision
 
 _CHECKS_A_RUN = 6
 _MOST_SECONDS_BETWEEN_CHECKS = 420
-_WARM_UP_STEPS = 100
+# The warm-up ends with whichever comes first, since a short run on a slow machine has few steps in all.
+_WARM_UP_STEPS, _WARM_UP_SHARE = 100, 0.1
 # Fine-tuning on a few pages forgets at the full rate; a run this long has time to recover from it.
 _MINUTES_FOR_FULL_RATE = 60
 _GENTLE_RATE = 2e-4
@@ -106,7 +107,9 @@ class _Run:
         with stop_request() as stop:
             while progress.seconds < seconds and not stop.is_set():
                 # Constant for the first third, then falling to nothing.
-                rate = peak * min((progress.steps + 1) / _WARM_UP_STEPS, 1, 1.5 * (1 - progress.seconds / seconds))
+                spent = progress.seconds / seconds
+                warmth = max((progress.steps + 1) / _WARM_UP_STEPS, spent / _WARM_UP_SHARE)
+                rate = peak * min(warmth, 1, 1.5 * (1 - spent))
                 losses.append(self.step(*next(batches), rate=rate))
                 progress.steps += 1
                 progress.seconds = time.monotonic() - began

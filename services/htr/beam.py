@@ -49,12 +49,19 @@ def search(lines: Sequence[Array], alphabet: Alphabet, limits: Array, model: Ngr
 def choices_of(log_chances: Array) -> tuple[Array, Array, Array]:
     """The likely symbols of each step, their scores, and each frame's step. A run of certain frames is one step."""
     top = log_chances.argmax(axis=1)
-    is_likely = log_chances > np.take_along_axis(log_chances, top[:, None], axis=1) - _SYMBOL_MARGIN
-    is_certain = np.count_nonzero(is_likely, axis=1) == 1
+    least = log_chances[np.arange(len(top)), top, None] - _SYMBOL_MARGIN
+    places = np.flatnonzero(log_chances > least)
+    frame, symbol = np.divmod(places, log_chances.shape[1])
+    order = np.lexsort((-log_chances.take(places), frame))
+    rank = np.arange(len(frame)) - frame.searchsorted(frame)
+    is_kept = rank < _SYMBOLS_A_FRAME
+    chosen, slots = order[is_kept], (frame[is_kept], rank[is_kept])
+    symbols = np.full((len(top), _SYMBOLS_A_FRAME), BLANK)
+    scores = np.full(symbols.shape, -np.inf, np.float32)
+    symbols[slots], scores[slots] = symbol[chosen], log_chances.take(places[chosen])
+    is_certain = scores[:, 1] == -np.inf
     is_step = np.concatenate([[True], ~(is_certain[1:] & is_certain[:-1] & (top[1:] == top[:-1]))])
-    kept = np.where(is_likely[is_step], log_chances[is_step], -np.inf)
-    symbols = np.argpartition(-kept, _SYMBOLS_A_FRAME, axis=1)[:, :_SYMBOLS_A_FRAME]
-    return symbols, np.take_along_axis(kept, symbols, axis=1), is_step.cumsum() - 1
+    return symbols[is_step], scores[is_step], is_step.cumsum() - 1
 
 
 def _best_paths(symbols: Array, scores: Array, alphabet: str, limits: Array, model: NgramModel, weight: float) -> Array:
@@ -93,13 +100,14 @@ def _best_paths(symbols: Array, scores: Array, alphabet: str, limits: Array, mod
 
 def _survivors(line: Array, ending: Array, score: Array) -> tuple[Array, Array]:
     """Hypotheses with the same ending have the same future, so the best of them takes their summed probability."""
-    key = line << 33 | ending
-    order = np.lexsort((-score, key))
-    key = key[order]
+    # One sort by line, ending and falling score. Scores lie well within 100 nats of 0.
+    key = line << 54 | ending << 21 | ((100 - score.clip(-100, 100)) * 10_000).astype(np.int64)
+    order = key.argsort()
+    key = key[order] >> 21
     firsts = np.flatnonzero(np.concatenate([[True], key[1:] != key[:-1]]))
-    kept, score = order[firsts], np.logaddexp.reduceat(score[order], firsts)
+    kept, score = order[firsts], np.log(np.add.reduceat(np.exp(score[order], dtype=float), firsts))
     order = np.argsort(line[kept] * 1e5 - score)
     kept, score = kept[order], score[order]
     leader = line[kept].searchsorted(line[kept])
     stays = (np.arange(len(kept)) - leader < _BEAM) & (score > score[leader] - _BEAM_MARGIN)
-    return kept[stays], (score - score[leader])[stays]
+    return kept[stays], (score - score[leader])[stays].astype(np.float32)

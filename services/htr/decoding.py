@@ -92,16 +92,18 @@ class Decoder:
         # A letter's probability may be spread over neighbouring frames.
         around: Array = np.clip(frames[:, None] + np.arange(-1, 2), 0, len(path) - 1)
         sureness = np.log(np.clip(np.exp(log_chances[around, symbols[:, None]]).sum(axis=1), 1e-6, 1))
+        # Plain lists, since NumPy is slow with one number at a time.
+        marks, letters, evidence = (frames + 0.5).tolist(), symbols.tolist(), sureness.tolist()
         # CTC marks a letter near its middle, so a word reaches about half a letter beyond its first and last marks.
-        reach = 0.7 * np.ptp(frames) / (len(frames) - 1) + 0.5 if len(frames) > 1 else 3
+        reach = 0.7 * (marks[-1] - marks[0]) / (len(marks) - 1) + 0.5 if len(marks) > 1 else 3
         spaces = [-1, *np.flatnonzero(symbols == SPACE).tolist(), len(symbols)]
-        walls = [0, *(frames[spaces[1:-1]] + 0.5).tolist(), len(path)]
+        walls = [0, *(marks[space] for space in spaces[1:-1]), len(path)]
         return [
             ReadWord(
-                self.alphabet.decode(symbols[before + 1 : after].tolist()),
-                round(COLUMNS_A_FRAME * max(walls[number], frames[before + 1] + 0.5 - reach)),
-                round(COLUMNS_A_FRAME * min(walls[number + 1], frames[after - 1] + 0.5 + reach)),
-                float(sureness[max(before, 0) : after + 1].sum()),
+                self.alphabet.decode(letters[before + 1 : after]),
+                round(COLUMNS_A_FRAME * max(walls[number], marks[before + 1] - reach)),
+                round(COLUMNS_A_FRAME * min(walls[number + 1], marks[after - 1] + reach)),
+                sum(evidence[max(before, 0) : after + 1]),
             )
             for number, (before, after) in enumerate(pairwise(spaces))
             if after - before > 1

@@ -71,7 +71,7 @@ class CtcEngine(NetworkEngine[CtcOptions], LineRecogniser[CtcOptions]):
         else:
             words, language = self.decoder.decode(log_chances, options.language, options.language_weight)
         readings = Readings([], {"language_model": language} if language and options.decoder == "beam" else {})
-        foreign = [each.chance_of(IS_FOREIGN) or 0.0 for each in glances]
+        foreign = [each.chance_of(IS_FOREIGN) for each in glances]
         if lines and np.average(foreign, weights=[len(each) for each in log_chances]) > _FOREIGN_PAGE:
             readings.warnings.append(UNKNOWN_SCRIPT)
             foreign = [max(each, 0.9) for each in foreign]
@@ -95,12 +95,13 @@ class CtcEngine(NetworkEngine[CtcOptions], LineRecogniser[CtcOptions]):
             return unicodedata.normalize("NFC", mirror_word(text) if is_mirrored else text)
 
         boxes = glance.line.boxes([(word.start, word.end) for word in words])
+        is_printed = glance.has_mark(IS_PRINTED, [word.frames for word in words])
         for index in visual_order([word.text for word in words]) if is_mirrored else range(len(words)):
             read, chance = words[index], round(float(chances[index]), 3)
             text = "\N{HORIZONTAL ELLIPSIS}" if chance < options.ellipsis_below else as_read(read.text)
             word = line.words.add(text=text, confidence=chance, polygon=boxes[index])
-            if (printed := glance.chance_of(IS_PRINTED, read.frames)) is not None:
-                word.production = PRINTED if printed > 0.5 else HANDWRITTEN
+            if is_printed[index] is not None:
+                word.production = PRINTED if is_printed[index] else HANDWRITTEN
             if options.alternatives:
                 others = readings_of(
                     glance.log_chances[read.frames], alphabet, self.decoder.languages.get(language or "")

@@ -35,13 +35,18 @@ class Glance:
     marks: Array
     looks: Array
 
-    def chance_of(self, mark: int, frames: slice = slice(None)) -> float | None:
-        logits = self.marks[frames]
-        return float(logistic.chance_of(logits[:, mark].mean(dtype=float))) if logits.size else None
+    def chance_of(self, mark: int) -> float:
+        return float(logistic.chance_of(self.marks[:, mark].mean(dtype=float))) if self.marks.size else 0.0
+
+    def has_mark(self, mark: int, spans: Sequence[slice]) -> list[bool | None]:
+        """For each span of frames; None if the model has no marks."""
+        logits = self.marks[:, mark].tolist() if self.marks.size else []
+        return [sum(logits[span]) > 0 if logits[span] else None for span in spans]
 
     def doubt(self, worth: float) -> float:
         """Less `worth` for each letter, since a reading of nothing has no doubt at all."""
-        return float(-self.log_chances.max(axis=1).sum() - worth * len(letter_frames(self.log_chances.argmax(axis=1))))
+        path = self.log_chances.argmax(axis=1)
+        return float(-self.log_chances[np.arange(len(path)), path].sum() - worth * len(letter_frames(path)))
 
 
 def parts_of(output: Array, columns: int, config: ModelConfig) -> tuple[Array, Array, Array]:

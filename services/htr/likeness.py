@@ -4,6 +4,7 @@ A hand forms a letter in the same way each time, and the network misreads only s
 is compared with the letters of the other lines, and takes part of its reading from those that it resembles.
 """
 
+import math
 from collections.abc import Sequence
 from itertools import pairwise
 
@@ -48,13 +49,15 @@ def _vote(lines: Sequence[Array], looks: Sequence[Array], letters: Sequence[Arra
     theirs, own = _directions(np.vstack(looks), voters, doubtful)
     for start in range(0, len(doubtful), _FRAMES_AT_ONCE):
         frames = doubtful[start : start + _FRAMES_AT_ONCE]
-        weights = np.exp(_STEEPNESS * own[start : start + _FRAMES_AT_ONCE] @ theirs.T - _STEEPNESS * _EQUAL_VOTE)
+        weights = _STEEPNESS * own[start : start + _FRAMES_AT_ONCE] @ theirs.T
+        np.exp(weights, out=weights)
         # A letter would mostly hear itself.
-        weights *= line_of[frames, None] != line_of[voters]
+        near = np.flatnonzero((line_of[frames[0]] <= line_of[voters]) & (line_of[voters] <= line_of[frames[-1]]))
+        weights[:, near] *= line_of[frames, None] != line_of[voters[near]]
         chances = np.exp(log_chances[frames])
         chances[:, BLANK] = 0
         votes, inked = chances.copy(), chances.sum(axis=1, keepdims=True)
-        votes[:, symbols] += np.add.reduceat(weights, firsts, axis=1)
+        votes[:, symbols] += np.add.reduceat(weights, firsts, axis=1) * math.exp(-_STEEPNESS * _EQUAL_VOTE)
         # The votes say which letter it is. Whether there is one stays as the network saw it.
         mixed = (1 - _VOTERS_SHARE) * chances + _VOTERS_SHARE * inked * votes / votes.sum(axis=1, keepdims=True)
         log_chances[frames, BLANK + 1 :] = np.log(mixed[:, BLANK + 1 :] + 1e-20)

@@ -67,7 +67,7 @@ class Contexts:
     backoffs: Array
 
     def __getitem__(self, rows: Array) -> "Contexts":
-        return Contexts(self.hashes[rows], self.backoffs[rows])
+        return Contexts(self.hashes.take(rows, axis=0), self.backoffs.take(rows, axis=0))
 
 
 class NgramModel:
@@ -78,6 +78,10 @@ class NgramModel:
         """
         self.keys, self.costs = keys, costs
         self.words = words if words is not None and len(words) else np.zeros(1, np.uint32)
+        # Hashes are spread evenly, so a key's leading bits say nearly where it stands.
+        self._shift = 32 - len(keys).bit_length()
+        sizes = np.bincount(keys >> self._shift, minlength=2 ** len(keys).bit_length())
+        self._buckets = (sizes.cumsum() - sizes).astype(np.int32)
 
     @classmethod
     def load(cls, path: Path) -> "NgramModel":
@@ -117,20 +121,22 @@ class NgramModel:
         return float(_with_backoff(costs[1:], np.pad(backoffs[:-1, :-1], ((0, 0), (1, 0)))).clip(max=most).mean())
 
     def _look_up(self, hashes: Array) -> tuple[Array, Array]:
-        # In order, each search finds in the processor's cache what the last one touched.
-        order, places = hashes.argsort(axis=None), np.empty(hashes.shape, np.intp)
-        places.put(order, self.keys.searchsorted(hashes.take(order)).clip(max=len(self.keys) - 1))
-        is_known = self.keys.take(places) == hashes
-        found = self.costs.take(places, axis=0) * np.float32(1 / STEPS_A_NAT)
+        places = self._buckets.take(hashes >> self._shift)
+        # Few buckets hold more than one key, and only those with more than two need a search.
+        places += self.keys.take(places, mode="clip") < hashes
+        further = np.flatnonzero(self.keys.take(places, mode="clip") < hashes)
+        places.put(further, self.keys.searchsorted(hashes.take(further)))
+        is_known = self.keys.take(places, mode="clip") == hashes
+        found = self.costs.take(places, axis=0, mode="clip") * np.float32(1 / STEPS_A_NAT)
         return np.where(is_known, found[..., 0], np.float32(_UNSEEN_COST)), found[..., 1] * is_known
 
 
-_LONGER = np.tril(np.ones((ORDER, ORDER), np.float32), -1)
+_LONGER = np.triu(np.ones((ORDER, ORDER), np.float32), 1)
 
 
 def _with_backoff(costs: Array, backoffs: Array) -> Array:
     # Using an n-gram means backing off from every longer context. The longest known one is always the cheapest.
-    return np.asarray((costs + backoffs @ _LONGER).min(axis=1))
+    return np.asarray((_LONGER @ backoffs.T + costs.T).min(axis=0))
 
 
 def load_models(folder: Path) -> dict[str, NgramModel]:

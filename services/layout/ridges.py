@@ -1,6 +1,7 @@
 """From the network's maps to lines: one for each ridge of the baseline map."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
 
 import cv2
@@ -39,7 +40,7 @@ class FoundLine:
     def size(self) -> float:
         return self.ascent + self.descent
 
-    @property
+    @cached_property
     def length(self) -> float:
         return geometry.length_of(self.baseline)
 
