@@ -44,7 +44,7 @@ def batches(
     weights = sampling_weights([line.sample for line in lines])
     count = min(_LINES_SORTED_TOGETHER, 4 * len(lines))
     # With few lines, more steps gain more than larger ones.
-    columns = min(_COLUMNS_A_BATCH, max(_COLUMNS_A_BATCH // 2, 20 * len(lines)))
+    columns = min(_COLUMNS_A_BATCH, max(_COLUMNS_A_BATCH // 4, 20 * len(lines)))
     while True:
         chosen = list(islice(splices, count // 2))
         chosen += [lines[index] for index in random.choice(len(weights), count - len(chosen), p=weights)]
