@@ -28,7 +28,8 @@ def to_points(array: Array, width: int, height: int) -> list[Point]:
 
 def distances_along(polyline: Array) -> Array:
     along = np.zeros(len(polyline))
-    np.hypot(*(polyline[1:] - polyline[:-1]).T).cumsum(out=along[1:])
+    steps = polyline[1:] - polyline[:-1]
+    np.hypot(steps[:, 0], steps[:, 1]).cumsum(out=along[1:])
     return along
 
 

@@ -66,22 +66,24 @@ def choices_of(log_chances: Array) -> tuple[Array, Array, Array]:
 
 def _best_paths(symbols: Array, scores: Array, alphabet: str, limits: Array, model: NgramModel, weight: float) -> Array:
     letters, in_words = code_points(alphabet), word_letters(alphabet)
-    line_count = symbols.shape[1]
+    line_count, (least, most) = symbols.shape[1], limits.T.copy()
     # The hypotheses of all lines stand in one list, sorted by line and then by score.
     line, score = np.arange(line_count), np.zeros(line_count, np.float32)
     last, contexts = np.full(line_count, BLANK), model.line_starts(line_count)
     word, trail = np.full(line_count, SEED), []
     for step_symbols, step_scores in zip(symbols, scores, strict=True):
-        offered = step_scores[line]
+        offered = step_scores.take(line, axis=0)
         parent, choice = np.nonzero(offered > -np.inf)
         line, score = line[parent], score[parent] + offered[parent, choice]
         symbol, contexts = step_symbols[line, choice], contexts[parent]
         writes = np.flatnonzero((symbol != BLANK) & (symbol != last[parent]))
         written, word = symbol[writes], word[parent]
         cost, following = model.step(contexts[writes], letters[written])
-        cost = cost.clip(*limits[written].T)
+        cost = np.minimum(np.maximum(cost, least[written]), most[written])
         so_far, letter = word[writes], in_words[written]
-        score[writes] += weight * (_USUAL_COST - cost + _KNOWN_WORD * ((letter == 0) & model.knows(so_far)))
+        ends = np.flatnonzero(letter == 0)
+        cost[ends] -= _KNOWN_WORD * model.knows(so_far[ends])
+        score[writes] += weight * (_USUAL_COST - cost)
         word[writes] = np.where(letter, extended(so_far, letter), SEED)
         contexts.hashes[writes], contexts.backoffs[writes] = following.hashes, following.backoffs
         # The longest context is still undefined near a line's start, so a shorter one joins it.
@@ -106,8 +108,10 @@ def _survivors(line: Array, ending: Array, score: Array) -> tuple[Array, Array]:
     key = key[order] >> 21
     firsts = np.flatnonzero(np.concatenate([[True], key[1:] != key[:-1]]))
     kept, score = order[firsts], np.log(np.add.reduceat(np.exp(score[order], dtype=float), firsts))
-    order = np.argsort(line[kept] * 1e5 - score)
-    kept, score = kept[order], score[order]
-    leader = line[kept].searchsorted(line[kept])
+    # Sorting by score moves no hypothesis out of its line.
+    line = line[kept]
+    order = np.argsort(line * 1e5 - score)
+    kept, score, sizes = kept[order], score[order], np.bincount(line)
+    leader = np.repeat(sizes.cumsum() - sizes, sizes)
     stays = (np.arange(len(kept)) - leader < _BEAM) & (score > score[leader] - _BEAM_MARGIN)
     return kept[stays], (score - score[leader])[stays].astype(np.float32)

@@ -22,7 +22,7 @@ _VOTERS_SHARE = 0.65
 # The weights of a letter's meaning and of its strokes in the likeness.
 _HALVES = np.sqrt(np.array([[0.57], [0.43]], np.float32))
 # Each letter is compared with each other one of its group, so groups keep the time linear.
-_LETTERS_A_GROUP, _FEWEST_LETTERS, _FRAMES_AT_ONCE = 5000, 100, 256
+_LETTERS_A_GROUP, _FEWEST_LETTERS, _FRAMES_AT_ONCE = 3000, 100, 256
 
 
 def after_voting(lines: Sequence[Array], looks: Sequence[Array]) -> list[Array]:
