@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pytest
 
@@ -6,6 +8,7 @@ from oakgall_services.htr.alphabet import Alphabet, extend, training_text
 from oakgall_services.htr.alternatives import readings_of
 from oakgall_services.htr.counting import count_model
 from oakgall_services.htr.decoding import Decoder, log_chances_of
+from oakgall_services.htr.engines import CtcEngine
 from oakgall_services.htr.ngrams import NgramModel, code_points
 from oakgall_services.htr.scribal import scribal_lines
 
@@ -35,6 +38,22 @@ def test_the_language_model_settles_doubts_and_leaves_what_is_clear():
     assert (texts(words), language) == (["the hand", "the band 1771 zzz", ""], "english")
     the, hand = DECODER.confidences(words, language)[0]
     assert the > hand
+
+
+def test_a_letter_that_was_nearly_written_lowers_its_words_confidence():
+    plain = frames(*"the hand")
+    doubtful = plain.copy()
+    doubtful[-1, [0, *Alphabet(LETTERS).encode(",")]] = np.log([0.7, 0.3])
+    weights = json.loads((CtcEngine.built_in_models / "default/model.json").read_text())["settings"]["confidence"]
+
+    def confidences(weights):
+        decoder = Decoder({"alphabet": LETTERS, "confidence": weights}, {"english": ENGLISH})
+        return decoder.confidences(decoder.greedy([plain, doubtful]), "english")
+
+    (the, hand), (same, nearly_with_comma) = confidences(weights)
+    assert (same, nearly_with_comma < hand - 0.05) == (pytest.approx(the), True)
+    # A stored model without a weight for this keeps its confidences.
+    assert np.array(confidences(weights[:7])) == pytest.approx(np.array(confidences([*weights[:7], 0])))
 
 
 def test_the_language_follows_the_page():

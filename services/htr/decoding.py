@@ -29,6 +29,8 @@ class ReadWord:
     end: int
     # The network's own log probability of the word's letters, before calibration.
     evidence: float
+    # The summed chances of letters that were not written, in and around it.
+    strays: float
 
     @property
     def frames(self) -> slice:
@@ -66,9 +68,7 @@ class Decoder:
         texts = [word.text for words in lines for word in words]
         is_known = self.languages[language].knows(hash_words(texts)) if language else np.zeros(len(texts))
         return [
-            confidence.signs_of(
-                np.array([word.evidence for word in words]), np.array([len(word.text) for word in words]), own
-            )
+            confidence.signs_of(np.array([(word.evidence, len(word.text), word.strays) for word in words]), own)
             if words
             else np.zeros((0, confidence.SIGNS))
             for words, own in zip(lines, np.split(is_known, np.cumsum([*map(len, lines)]).astype(int)), strict=False)
@@ -98,16 +98,26 @@ class Decoder:
         reach = 0.7 * (marks[-1] - marks[0]) / (len(marks) - 1) + 0.5 if len(marks) > 1 else 3
         spaces = [-1, *np.flatnonzero(symbols == SPACE).tolist(), len(symbols)]
         walls = [0, *(marks[space] for space in spaces[1:-1]), len(path)]
+        strays = _stray_chances(log_chances, frames, symbols).tolist()
         return [
             ReadWord(
                 self.alphabet.decode(letters[before + 1 : after]),
                 round(COLUMNS_A_FRAME * max(walls[number], marks[before + 1] - reach)),
                 round(COLUMNS_A_FRAME * min(walls[number + 1], marks[after - 1] + reach)),
                 sum(evidence[max(before, 0) : after + 1]),
+                sum(strays[int(walls[number]) : int(walls[number + 1]) + 1]),
             )
             for number, (before, after) in enumerate(pairwise(spaces))
             if after - before > 1
         ]
+
+
+def _stray_chances(log_chances: Array, frames: Array, symbols: Array) -> Array:
+    """For each frame, the chance of anything but a blank and the letters written before and after it."""
+    everywhere, written = np.arange(len(log_chances)), np.concatenate([[BLANK], symbols, [BLANK]])
+    before, after = written[frames.searchsorted(everywhere, "right") + np.arange(2)[:, None]]
+    blank, earlier, later = (np.exp(log_chances[everywhere, each]) for each in (BLANK, before, after))
+    return np.maximum(0, 1 - blank - earlier * (before != BLANK) - later * ((after != BLANK) & (after != before)))
 
 
 def letter_frames(path: Array) -> Array:
