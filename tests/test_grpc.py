@@ -79,6 +79,18 @@ def test_line_crops_come_back_in_order_each_with_its_status(htr, letter):
     assert "not an image" in results[1].detail
 
 
+@pytest.mark.parametrize("degrees", [90, 270])
+def test_the_crop_of_a_line_that_runs_up_or_down_is_read(htr, letter, degrees):
+    line = letter.truth.regions[0].lines[1]
+    outline = to_array(line.polygon)
+    crop = letter.image.crop((*(outline.min(axis=0) - 4), *(outline.max(axis=0) + 4))).rotate(degrees, expand=True)
+    request = htr_pb2.RecognizeLinesRequest(lines=[{"image": {"encoded": encoded(crop)}}])
+    (result,) = htr.stub.RecognizeLines(request).results
+    assert (cer(line.text, result.text) < 8, result.confidence > 0.6) == (True, True)
+    first, last = (to_array(result.words[index].polygon)[:, 1].mean() for index in (0, -1))
+    assert (first > last) == (degrees == 90)
+
+
 @pytest.mark.parametrize(
     ("changes", "code", "cause"),
     [
