@@ -48,14 +48,15 @@ class Placement:
     @cached_property
     def track(self) -> tuple[Array, Array]:
         """For each column of the strip, its point on the baseline and the unit vector that points up from there."""
-        points = geometry.resample(self.baseline, self.width - 2 * OVERHANG)
-        # Averaged over three line heights, so that a kink in the baseline does not tear letters apart.
-        steps = np.ascontiguousarray(np.gradient(points.T, axis=1))
-        tangents: Array = cv2.blur(steps, (3 * HEIGHT + 1, 1), borderType=cv2.BORDER_REFLECT).T
-        tangents /= np.hypot(tangents[:, :1], tangents[:, 1:]) + 1e-9
-        beyond = np.arange(1, OVERHANG + 1)[:, None] * self.step
-        points = np.vstack([points[0] - beyond[::-1] * tangents[0], points, points[-1] + beyond * tangents[-1]])
-        return points, geometry.upward(tangents.take(np.arange(len(points)) - OVERHANG, axis=0, mode="clip"))
+        # As complex numbers, since NumPy is slow along an axis of two.
+        points = geometry.resample(self.baseline, self.width - 2 * OVERHANG).view(complex).ravel()
+        # Chords of three line heights, so that a kink in the baseline does not tear letters apart.
+        columns, reach = np.arange(self.width) - OVERHANG, 3 * HEIGHT // 2
+        tangents = points.take(columns + reach, mode="clip") - points.take(columns - reach, mode="clip")
+        tangents /= np.abs(tangents) + 1e-9
+        beyond = np.arange(1, OVERHANG + 1) * self.step
+        points = np.concatenate([points[0] - beyond[::-1] * tangents[0], points, points[-1] + beyond * tangents[-1]])
+        return points.view(float).reshape(-1, 2), (-1j * tangents).view(float).reshape(-1, 2)
 
 
 def place_lines(scan: Scan, lines: Sequence[Line], right_to_left: bool = False) -> list[Placement | None]:
@@ -147,12 +148,8 @@ def cut(scan: Scan, placement: Placement, spare_rows: int = 0) -> Array:
     last = np.array(source.shape[::-1]) - 1
     left, top = np.clip([each.min() - reach for each in points.T], 0, last).astype(int)
     right, bottom = np.clip([each.max() + reach for each in points.T], 0, last).astype(int) + 1
-    columns, rows, reaches = (
-        (points - (left, top)).astype(np.float32),
-        up.astype(np.float32),
-        offsets.astype(np.float32),
-    )
-    x, y = (columns[:, axis] + reaches[:, None] * rows[:, axis] for axis in (0, 1))
+    rows = np.vander(offsets, 2).astype(np.float32)
+    x, y = (rows @ np.array([up[:, axis], points[:, axis] - at], np.float32) for axis, at in enumerate((left, top)))
     strip = cv2.remap(source[top:bottom, left:right], x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
     core = np.sort(strip[spare_rows + 6 : spare_rows + HEIGHT - 6 : 2, ::2], axis=None, kind="stable")
     ink, paper = float(core[len(core) // 50]), float(core[len(core) * 7 // 10])

@@ -117,7 +117,8 @@ def _stray_chances(log_chances: Array, frames: Array, symbols: Array) -> Array:
     everywhere, written = np.arange(len(log_chances)), np.concatenate([[BLANK], symbols, [BLANK]])
     before, after = written[frames.searchsorted(everywhere, "right") + np.arange(2)[:, None]]
     blank, earlier, later = (np.exp(log_chances[everywhere, each]) for each in (BLANK, before, after))
-    return np.maximum(0, 1 - blank - earlier * (before != BLANK) - later * ((after != BLANK) & (after != before)))
+    accounted: Array = blank + earlier * (before != BLANK) + later * ((after != BLANK) & (after != before))
+    return (1 - accounted).clip(min=0)
 
 
 def letter_frames(path: Array) -> Array:
