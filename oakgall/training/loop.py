@@ -28,7 +28,7 @@ _MOST_SECONDS_BETWEEN_CHECKS = 420
 _WARM_UP_STEPS, _WARM_UP_SHARE = 100, 0.1
 # Fine-tuning on a few pages forgets at the full rate; a run this long has time to recover from it.
 _MINUTES_FOR_FULL_RATE = 60
-_GENTLE_RATE = 2e-4
+_GENTLE_RATE, _SHARE_OF_START = 2e-4, 0.6
 
 log = logging.getLogger(__name__)
 
@@ -135,8 +135,8 @@ class _Run:
         progress, network = self.progress, self.recipe.network
         network.eval()
         trained = {name: value.clone() for name, value in network.state_dict().items()}
-        # Halfway back to the start, a model keeps most of what a page taught it, and regains what it forgot.
-        _load_growing(network, self.anchor, share=0.5)
+        # Part of the way back to the start, a model keeps most of what a page taught it, and regains what it forgot.
+        _load_growing(network, self.anchor, share=_SHARE_OF_START)
         error = self.recipe.validate(self.recipe.predict)
         is_no_loss = progress.start_error is None or error <= progress.start_error
         if progress.best_error is None or (error < progress.best_error + allowance and is_no_loss):
