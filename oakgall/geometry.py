@@ -94,6 +94,17 @@ def extent_of(baseline: Array, outline: Array) -> tuple[float, float]:
     return float(np.sort(above)[8]), float(np.sort(below)[8])
 
 
+def unturning(width: int, height: int, turns: int) -> Array:
+    """The 2 by 3 matrix back to an image of that size from its `np.rot90`. It maps pixel edges, not centres."""
+    matrices = [
+        [[1, 0, 0], [0, 1, 0]],
+        [[0, -1, width], [1, 0, 0]],
+        [[-1, 0, width], [0, -1, height]],
+        [[0, 1, 0], [-1, 0, height]],
+    ]
+    return np.array(matrices[turns])
+
+
 def transform(points: Array, affine: Array) -> Array:
     """Apply a 2 by 3 matrix."""
     mapped: Array = points @ affine[:, :2].T + affine[:, 2]

@@ -56,7 +56,7 @@ class Placement:
         tangents /= np.abs(tangents) + 1e-9
         beyond = np.arange(1, OVERHANG + 1) * self.step
         points = np.concatenate([points[0] - beyond[::-1] * tangents[0], points, points[-1] + beyond * tangents[-1]])
-        return points.view(float).reshape(-1, 2), (-1j * tangents).view(float).reshape(-1, 2)
+        return points.view(float).reshape(-1, 2), geometry.upward(tangents.view(float).reshape(-1, 2))
 
 
 def place_lines(scan: Scan, lines: Sequence[Line], right_to_left: bool = False) -> list[Placement | None]:

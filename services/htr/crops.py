@@ -56,9 +56,10 @@ def _best_way_up(upright: PlacedLine, engine: LineRecogniser[OwnOptions], option
     scan, ways = upright.scan, [upright]
     if scan.height <= _SIDEWAYS_SHAPE * scan.width:
         return upright
-    for turns, matrix in {1: [[0, -1, scan.width - 1], [1, 0, 0]], 3: [[0, 1, 0], [-1, 0, scan.height - 1]]}.items():
+    for turns in (1, 3):
         if place := place_crop(Scan(np.ascontiguousarray(np.rot90(scan.pixels, turns)))):
-            baseline, outline = (geometry.transform(each, np.array(matrix)) for each in (place.baseline, place.outline))
+            back = geometry.unturning(scan.width, scan.height, turns)
+            baseline, outline = (geometry.transform(each + 0.5, back) - 0.5 for each in (place.baseline, place.outline))
             ways.append(PlacedLine(scan, replace(place, baseline=baseline, outline=outline)))
 
     # Each is read alone, or the nonsense of the wrong ways would count against the right one.

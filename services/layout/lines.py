@@ -119,13 +119,7 @@ def _look(scan: Scan, predict: Predict, types: Sequence[str], factor: float, tur
     padded = np.pad(image, [(0, -side % maps.SIDE_MULTIPLE) for side in image.shape], mode="edge")
     output = predict(padded[None, None])[0, :, : -(-image.shape[0] // maps.STRIDE), : -(-image.shape[1] // maps.STRIDE)]
     # Pixel edges, not centres, so that turning and scaling are plain products.
-    unturn = [
-        [[1, 0, 0], [0, 1, 0]],
-        [[0, -1, width], [1, 0, 0]],
-        [[-1, 0, width], [0, -1, height]],
-        [[0, 1, 0], [-1, 0, height]],
-    ]
-    to_scan = np.array(unturn[turns]) * [[scan.width / width], [scan.height / height]] - [0, 0, 0.5]
+    to_scan = geometry.unturning(width, height, turns) * [[scan.width / width], [scan.height / height]] - [0, 0, 0.5]
     grain = _grain_of(image)
     areas = [
         (name, geometry.transform(outline, to_scan))
